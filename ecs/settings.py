@@ -200,6 +200,27 @@ class StoreSettings(Section):
     save_interval_seconds: float = setting(4.0, "Time between saves of everyone", (0.1, 3600), "s")
 
 
+class ClusterSettings(Section):
+    """One world on several processes. With no nats_url, the server stands alone."""
+
+    nats_url: str = setting(
+        "",
+        "nats:// or tls:// URLs between spaces, with any user:password@ or token@",
+        restart=True,
+        secret=True,
+    )
+    name: str = setting("world", "Tells apart worlds that share a broker", restart=True)
+    credentials: str = setting("", "NATS .creds file", restart=True)
+    tls_ca: str = setting("", "PEM file that the broker's certificate must chain to", restart=True)
+    tls_certificate: str = setting("", "PEM file of this node's client certificate", restart=True)
+    tls_key: str = setting("", "PEM file of its key, if it is not in that one", restart=True)
+    public_host: str = setting("", "Host that players reach this node at; empty is network.host")
+    region_size: float = setting(
+        25_000.0, "Side of the squares that nodes subscribe to", (1000, 2e6), "UU", restart=True
+    )
+    max_remote: int = setting(131_072, "Most characters of other nodes held at once", (0, 2**22))
+
+
 class MetricsSettings(Section):
     """The HTTP endpoint for Prometheus and health checks."""
 
@@ -241,6 +262,7 @@ class Settings(Section):
     tls: TlsSettings = TlsSettings()
     auth: AuthSettings = AuthSettings()
     store: StoreSettings = StoreSettings()
+    cluster: ClusterSettings = ClusterSettings()
     metrics: MetricsSettings = MetricsSettings()
     websocket: WebsocketSettings = WebsocketSettings()
     web: WebSettings = WebSettings()

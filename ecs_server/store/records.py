@@ -23,3 +23,5 @@ class Rows(NamedTuple):
     yaw: NDArray[np.float32]
     columns: dict[str, NDArray[Any]]  # by "Component.column"; numeric or bool
     documents: dict[int, str]  # JSON text by character id, only where it changed
+    epochs: NDArray[np.uint32] | None = None  # one whose stored epoch differs is not written
+    together: bool = False  # if one of them is not written, none is

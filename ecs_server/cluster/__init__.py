@@ -1,0 +1,1 @@
+"""One world on many processes. docs/cluster.md gives the design."""

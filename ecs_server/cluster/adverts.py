@@ -1,0 +1,29 @@
+"""What each node says of itself, twice a second. A login service reads these to pick a node."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ADVERT_SECONDS = 0.5
+SILENCE_SECONDS = 2.0  # without an advert, after which a node counts as gone
+
+
+class Advert(BaseModel):
+    """On the wire, one JSON object. Readers ignore fields that they do not know."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    node: str = Field(pattern=r"^[0-9a-f]{1,15}$")  # drawn at each start
+    started_at: float  # Unix time
+    version: str
+    address: str  # host:port, for TCP and UDP
+    websocket: str  # a URL, or empty
+    players: int
+    max_players: int
+    load: float  # the share of its time that the node spends in ticks
+    state: str  # "open", "draining" or "stopped"
+    keeper_term: int = Field(ge=0, lt=2**31)  # 0 unless it keeps the world's NPCs
+    round: int = Field(ge=0, lt=2**63)  # the last whose frames have all been sent
+    fingerprints: dict[str, str]  # by topic, of what all nodes must agree on
+
+    @property
+    def id(self) -> int:
+        return int(self.node, 16)
