@@ -1,0 +1,214 @@
+"""The `Broker` on NATS: it keeps a link up for as long as it is open."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import os
+import random
+import ssl
+from collections.abc import Set
+from typing import TYPE_CHECKING
+
+from ecs.settings import ClusterSettings
+from ecs_server.cluster.broker import BrokerError
+from ecs_server.cluster.nats_options import Endpoint, NatsOptions
+
+if TYPE_CHECKING:  # these need nats-py, whose absence NatsOptions explains
+    from ecs_server.cluster.nats_lease import Lease
+    from ecs_server.cluster.nats_link import Link
+
+log = logging.getLogger(__name__)
+
+OPEN_SECONDS = 2.0
+FLUSH_SECONDS = 1.0
+RETRY_SECONDS = 0.25  # between attempts on one URL
+REFUSED_SECONDS = 1.0  # the same after a refused login, which may cost the broker a bcrypt
+INCOMING_BYTES = 64 << 20
+MESSAGE_OVERHEAD = 64  # bytes, so that empty messages fill the queue too
+DEFAULT_MAX_BYTES = 1 << 20
+MOST_COMPLAINTS = 8
+
+
+class NatsBroker:
+    def __init__(self, settings: ClusterSettings, quiet: bool = False) -> None:
+        """With `quiet`, outages are left to the caller, who finds their cause in `trouble`."""
+        self._options = NatsOptions(settings)
+        self._name, self._quiet = settings.name, quiet
+        self.dropped = 0
+        self.max_bytes = DEFAULT_MAX_BYTES  # until a broker has told its own
+        self.trouble = "not connected to the broker"
+        self._link: Link | None = None
+        self._lease: Lease | None = None
+        self._subjects: Set[str] = frozenset()
+        self._incoming: list[bytes] = []
+        self._incoming_bytes = 0
+        self._ever_connected = asyncio.Event()
+        self._keeping: asyncio.Task[None] | None = None
+        self._told: set[str] = set()  # since it last connected
+
+    @property
+    def connected(self) -> bool:
+        return self._link is not None and self._link.up
+
+    async def open(self) -> None:
+        """Returns once connected, or after OPEN_SECONDS. It goes on trying in any case."""
+        self._keeping = self._keeping or asyncio.create_task(self._keep_connected())
+        try:
+            async with asyncio.timeout(OPEN_SECONDS):
+                await self._ever_connected.wait()
+        except TimeoutError:
+            if not self._told:
+                self._report_failure(self._options.endpoints[0], TimeoutError())
+        await self.flush()
+
+    async def flush(self) -> None:
+        """Waits, for FLUSH_SECONDS at most, until the broker has handled all that was sent."""
+        if self._link:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(FLUSH_SECONDS):
+                    await self._link.flush()
+
+    async def close(self) -> None:
+        keeping, self._keeping = self._keeping, None
+        if keeping:
+            try:
+                await self.flush()
+            finally:
+                keeping.cancel()
+            await asyncio.wait([keeping], timeout=FLUSH_SECONDS)
+
+    def publish(self, subject: str, message: bytes) -> bool:
+        """Written when the loop next runs, together with all else published by then."""
+        link = self._link
+        if link is None or not link.up:
+            return False
+        if len(message) <= self.max_bytes and link.publish(subject, message):
+            return True
+        self.dropped += 1
+        return False
+
+    def listen(self, subjects: Set[str]) -> None:
+        self._subjects = frozenset(subjects)
+        if self._link:
+            self._link.listen(self._subjects)
+
+    def receive(self) -> list[bytes]:
+        messages, self._incoming, self._incoming_bytes = self._incoming, [], 0
+        return messages
+
+    async def claim(self, node: int) -> bool:
+        return await self._current_lease().claim(node)
+
+    async def resign(self, node: int) -> None:
+        await self._current_lease().resign(node)
+
+    def _current_lease(self) -> "Lease":
+        if not (self._lease and self.connected):
+            raise BrokerError("not connected to the broker")
+        return self._lease
+
+    def _deliver(self, message: bytes) -> None:
+        total = self._incoming_bytes + len(message) + MESSAGE_OVERHEAD
+        if total > INCOMING_BYTES:
+            self.dropped += 1
+        else:
+            self._incoming.append(message)
+            self._incoming_bytes = total
+
+    async def _keep_connected(self) -> None:
+        from ecs_server.cluster.nats_lease import Lease
+
+        while True:
+            async with contextlib.AsyncExitStack() as cleanup:
+                link, endpoint = await self._connect(cleanup)
+                link.listen(self._subjects)
+                self._link, self._lease = link, Lease(link.client, self._name)
+                self.max_bytes = link.client.max_payload
+                self._told.clear()
+                self._ever_connected.set()
+                if not self._quiet:
+                    log.info("connected to the broker at %s", endpoint.url)
+                try:
+                    cause = await link.watch()
+                finally:
+                    self._link = self._lease = None
+                self.trouble = f"lost the broker at {endpoint.url}: {_explain(cause)}"
+                self._told.clear()
+                self._warn_once("outage", f"{self.trouble}; reconnecting")
+            await asyncio.sleep(random.uniform(0.2, 1) * RETRY_SECONDS)
+
+    async def _connect(self, cleanup: contextlib.AsyncExitStack) -> tuple["Link", Endpoint]:
+        """Attempts overlap, so that one whose packets were lost does not hold up the next."""
+        endpoints = random.sample(self._options.endpoints, len(self._options.endpoints))
+        loop = asyncio.get_running_loop()
+        winner: asyncio.Future[tuple[Link, Endpoint]] = loop.create_future()
+        not_before = dict.fromkeys((each.url for each in endpoints), 0.0)
+        attempts: set[asyncio.Task[None]] = set()
+
+        async def attempt(endpoint: Endpoint) -> None:
+            from ecs_server.cluster.nats_link import Link
+
+            link = Link(f"ecs.{self._name}.", self._deliver, self._complain)
+            try:
+                await link.connect(self._options.arguments(endpoint))
+                if not winner.done():
+                    cleanup.push_async_callback(link.close)
+                    winner.set_result((link, endpoint))
+                    return
+            except asyncio.CancelledError:
+                pass
+            except Exception as error:
+                if _is_refusal(error):
+                    not_before[endpoint.url] = loop.time() + REFUSED_SECONDS
+                if not winner.done():
+                    self._report_failure(endpoint, error)
+            await link.close()
+
+        turns = itertools.cycle(endpoints)
+        try:
+            while not winner.done():
+                endpoint = next(turns)
+                if loop.time() >= not_before[endpoint.url]:
+                    attempts.add(task := asyncio.create_task(attempt(endpoint)))
+                    task.add_done_callback(attempts.discard)
+                await asyncio.wait([winner], timeout=RETRY_SECONDS / len(endpoints))
+            return winner.result()
+        finally:
+            winner.cancel()
+            for task in attempts:
+                task.cancel()
+            if attempts:
+                await asyncio.wait(attempts)
+
+    def _report_failure(self, endpoint: Endpoint, error: Exception) -> None:
+        self.trouble = f"cannot reach the broker at {endpoint.url}: {_explain(error)}"
+        # A broker that comes back and refuses us is news, even within one outage.
+        kind = "refused" if _is_refusal(error) else "outage"
+        self._warn_once(kind, f"{self.trouble}; still trying")
+
+    def _complain(self, complaint: str) -> None:
+        if len(self._told) < MOST_COMPLAINTS:
+            self._warn_once(complaint, f"the broker says {complaint!r}")
+
+    def _warn_once(self, kind: str, text: str) -> None:
+        if kind not in self._told and not self._quiet:
+            log.warning("%s", text)
+        self._told.add(kind)
+
+
+def _is_refusal(error: Exception) -> bool:
+    return isinstance(error, ssl.SSLError | BrokerError) or "authoriz" in str(error).lower()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it does not answer"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted: {error.verify_message}"
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno).lower()
+    text = str(error).removeprefix("nats: ").strip("' ")
+    if not text or "unexpected EOF" in text:
+        return "it closed the connection"
+    return text if text.isprintable() else repr(text)
