@@ -12,8 +12,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from ecs_server.store import database as database_module
-from ecs_server.store import engines, tables
+from ecs_server.store import engines, locks, tables
 from ecs_server.store.database import Database
 from ecs_server.store.migrations import VERSION_TABLE
 from ecs_server.store.records import Rows, StoreError
@@ -61,7 +60,7 @@ def test_the_file_appears_on_the_first_call(tmp_path):
         with pytest.raises(StoreError, match=r"world\.db: unable to open"):
             database.load("ann", "")
         (tmp_path / "later").mkdir()
-        assert database.load("ann", "") == {"id": 1, "saved": None, "sanctions": {}}
+        assert database.load("ann", "") == {"id": 1, "epoch": 0, "saved": None, "sanctions": {}}
 
 
 def test_ids_are_stable_and_never_reused(database, store_url):
@@ -108,7 +107,7 @@ def test_any_text_stays_intact_and_distinct(database):
 
 
 def test_the_later_part_wins_and_the_unmentioned_is_kept(database, monkeypatch):
-    monkeypatch.setattr(database_module, "MOST_IDS_A_QUERY", 1)
+    monkeypatch.setattr(locks, "MOST_IDS_A_QUERY", 1)
     database.save(
         [
             rows([1, 2], 1, {"A.x": [1, 2], "B.y": [3, 4]}, {1: '{"a": 1}', 2: '{"a": 2}'}),

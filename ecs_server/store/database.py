@@ -1,71 +1,84 @@
-"""Loads and saves characters and sanctions. Every call blocks, and is one durable transaction."""
+"""Keeps characters, sanctions and leases. Every call blocks, and is one durable transaction."""
 
 import contextlib
-import itertools
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
-from ecs_server.store import packing
-from ecs_server.store.engines import create_engine, parse_url, upsert
+from ecs_server.store import deals, leases, states
+from ecs_server.store.engines import create_engine, database_time, parse_url, upsert
 from ecs_server.store.migrations import migrate
 from ecs_server.store.records import Rows, StoreError
-from ecs_server.store.tables import characters, layouts, sanctions
+from ecs_server.store.tables import sanctions
 
 SANCTION_KINDS = ("ban", "mute")
-MOST_IDS_A_QUERY = 1000
-
-_NEVER_SAVED = {"dormant_columns": "{}", "document": "{}"}
-_UPDATE_CHARACTER = characters.update().where(characters.c.id == sa.bindparam("character_id"))
-_SELECT_CHARACTERS = sa.select(characters, layouts.c.description.label("layout")).outerjoin(layouts)
 
 
 class Database:
     """Connects and migrates on the first call, and again on the call after a failure."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, clock: Callable[[], float] | None = None) -> None:
+        """Leases expire by the database's own clock, unless a test gives another, in seconds."""
         self._url = url
+        self._clock = clock
         self._engine: sa.Engine | None = None
 
-    def load(self, account: str, character: str) -> dict[str, Any]:
-        """Creates the character on first sight. Sanctions are returned even if they have ended."""
-        find = (
-            _SELECT_CHARACTERS.where(characters.c.account == account)
-            .where(characters.c.name == character)
-            .with_for_update(of=characters)
-        )
-        with self._transaction() as connection:
-            # Locking waits out a commit that a killed server had already sent. It has a statement
-            # to itself, since a join that had to wait would not see a layout added meanwhile.
-            if connection.execute(find).first() is None:
-                connection.execute(
-                    upsert(connection, characters).on_conflict_do_nothing(),
-                    {"account": account, "name": character, **_NEVER_SAVED},
-                )
-            row = connection.execute(find).one()
-            imposed = connection.execute(sanctions.select().where(sanctions.c.account == account))
-            return {
-                "id": row.id,
-                "saved": None if row.layout is None else _saved_state(row),
-                "sanctions": {s.kind: {"until": s.until, "reason": s.reason} for s in imposed},
-            }
+    def load(self, account: str, character: str, node: int = 0) -> dict[str, Any]:
+        """Creates the character on first sight. Sanctions are returned even if they have ended.
 
-    def save(self, parts: list[Rows]) -> None:
-        """Writes all or nothing. A later part wins; what no part mentions is kept."""
+        A node other than 0 renews its lease and takes the character. While a living other node
+        holds any character of the account, that one is asked for it and this gives {"busy": True}.
+        """
         with self._transaction() as connection:
-            filled = [part for part in parts if len(part.ids)]
-            documents = {int(id_): text for part in parts for id_, text in part.documents.items()}
-            ids = set(documents).union(*(part.ids.tolist() for part in filled))
-            layout_ids = _lock_characters(connection, ids)
-            for layout, alike in itertools.groupby(filled, packing.layout_of):
-                _save_states(connection, layout, alike, layout_ids)
-            changes = [
-                {"character_id": id_, "document": _checked_document(id_, text)}
-                for id_, text in documents.items()
-            ]
-            _update_characters(connection, changes)
+            if node:
+                return leases.load(connection, self._now(connection), account, character, node)
+            row = states.lock_or_create(connection, account, character)
+            return states.describe(connection, row)
+
+    def save(self, parts: list[Rows]) -> list[int]:
+        """A later part wins; what no part mentions is kept. A failure writes nothing.
+
+        Returns the sorted ids that were left out of a part because their epoch differed.
+        """
+        with self._transaction() as connection:
+            return states.save(connection, parts)
+
+    def renew(self, node: int, release: list[int]) -> list[list[Any]]:
+        """Extends the node's lease and lets go of the characters in `release`.
+
+        Returns [id, account, character] of each other one that was asked of it or taken from it.
+        """
+        with self._transaction() as connection:
+            return leases.renew(connection, self._now(connection), node, release)
+
+    def retire(self, node: int) -> None:
+        """Ends the node's lease, and its keeper lease."""
+        with self._transaction() as connection:
+            leases.retire(connection, node)
+
+    def claim(self, node: int) -> bool:
+        """Takes or renews the single keeper lease, unless another node's is running."""
+        with self._transaction() as connection:
+            return leases.claim(connection, self._now(connection), node)
+
+    def resign(self, node: int) -> None:
+        with self._transaction() as connection:
+            leases.resign(connection, node)
+
+    def deal(self, deal: int, parts: list[Rows]) -> bool:
+        """Writes every part and advances every epoch by one, or, if an epoch differs, nothing."""
+        with self._transaction() as connection:
+            return deals.make(connection, deal, parts)
+
+    def settle(self, deal: int, character_id: int, epoch: int, node: int) -> dict[str, Any]:
+        """Says whether a deal offered at `epoch` was "made". It is safe to repeat.
+
+        If the node still holds the character, the deal can no longer be made, and "epoch" is the
+        one to go on with. Otherwise that is None.
+        """
+        with self._transaction() as connection:
+            return deals.settle(connection, deal, character_id, epoch, node)
 
     def sanction(self, account: str, kind: str, until: float | None, reason: str) -> None:
         """`until` is Unix time, or None for ever."""
@@ -87,6 +100,9 @@ class Database:
         engine, self._engine = self._engine, None
         if engine:
             engine.dispose()
+
+    def _now(self, connection: sa.Connection) -> leases.Now:
+        return sa.literal(self._clock(), sa.Double) if self._clock else database_time(connection)
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
@@ -118,93 +134,3 @@ def _describe(error: Exception, url: sa.URL) -> str:
 def _check_kind(kind: str) -> None:
     if kind not in SANCTION_KINDS:
         raise StoreError(f"a sanction is {' or '.join(SANCTION_KINDS)}, not {kind!r}")
-
-
-def _checked_document(character_id: int, text: str) -> str:
-    """Refuses now what would make the character impossible to load later."""
-    try:
-        is_object = isinstance(json.loads(text), dict)
-    except ValueError:
-        is_object = False
-    if not is_object:
-        raise StoreError(f"the document of character {character_id} is not a JSON object")
-    return text.encode(errors="backslashreplace").decode()  # lone surrogates become JSON escapes
-
-
-def _saved_state(row: sa.Row[Any]) -> dict[str, Any]:
-    return {
-        "space": row.space,
-        **packing.unpack_pose(row.pose),
-        "columns": _all_columns(row),
-        "document": json.loads(row.document),
-    }
-
-
-def _all_columns(row: sa.Row[Any]) -> dict[str, Any]:
-    dormant: dict[str, Any] = json.loads(row.dormant_columns)
-    return dormant | packing.unpack_columns(row.layout, row.packed_columns)
-
-
-def _lock_characters(connection: sa.Connection, ids: set[int]) -> dict[int, int | None]:
-    """Returns the layout id of each. Locks are taken in order of id, so savers cannot deadlock."""
-    query = sa.select(characters.c.id, characters.c.layout_id).order_by(characters.c.id)
-    rows = _rows_by_id(connection, query.with_for_update(), sorted(ids))
-    layout_ids = {row.id: row.layout_id for row in rows}
-    if missing := ids - layout_ids.keys():
-        raise StoreError(f"character {min(missing)} is not in the database")
-    return layout_ids
-
-
-def _save_states(
-    connection: sa.Connection, layout: str, parts: Iterable[Rows], layout_ids: dict[int, int | None]
-) -> None:
-    """Saves parts that share a layout, and notes that layout in `layout_ids`."""
-    layout_id = packing.id_of_layout(layout)
-    latest = {
-        character_id: {
-            "character_id": character_id,
-            "space": space,
-            "pose": pose,
-            "layout_id": layout_id,
-            "packed_columns": packed,
-        }
-        for part in parts
-        for character_id, space, pose, packed in zip(
-            part.ids.tolist(),
-            part.space.tolist(),
-            packing.pack_poses(part),
-            packing.pack_columns(part),
-            strict=True,
-        )
-    }
-    if changing := [id_ for id_ in latest if layout_ids[id_] != layout_id]:
-        connection.execute(
-            upsert(connection, layouts).on_conflict_do_nothing(),
-            {"id": layout_id, "description": layout},
-        )
-        saved_before = [id_ for id_ in changing if layout_ids[id_] is not None]
-        _keep_unmentioned_columns(connection, saved_before, layout)
-        layout_ids.update(dict.fromkeys(changing, layout_id))
-    _update_characters(connection, list(latest.values()))
-
-
-def _keep_unmentioned_columns(connection: sa.Connection, ids: list[int], layout: str) -> None:
-    mentioned = {key for key, *_ in json.loads(layout)}
-    changes = []
-    for row in _rows_by_id(connection, _SELECT_CHARACTERS, ids):
-        dormant = {key: value for key, value in _all_columns(row).items() if key not in mentioned}
-        changes.append({"character_id": row.id, "dormant_columns": json.dumps(dormant)})
-    _update_characters(connection, changes)
-
-
-def _rows_by_id(
-    connection: sa.Connection, query: sa.Select[Any], ids: list[int]
-) -> Iterator[sa.Row[Any]]:
-    query = query.where(characters.c.id.in_(sa.bindparam("ids", expanding=True)))
-    for start in range(0, len(ids), MOST_IDS_A_QUERY):
-        yield from connection.execute(query, {"ids": ids[start : start + MOST_IDS_A_QUERY]}).all()
-
-
-def _update_characters(connection: sa.Connection, changes: list[dict[str, Any]]) -> None:
-    if changes:
-        connection.execute(_UPDATE_CHARACTER, changes)

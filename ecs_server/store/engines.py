@@ -1,7 +1,8 @@
-"""All that differs between SQLite and PostgreSQL: durability, timeouts, locks and upserts."""
+"""All that differs between SQLite and PostgreSQL: durability, timeouts, locks, time, upserts."""
 
 import sqlite3
 import time
+import zlib
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +13,8 @@ from ecs_server.store.urls import DRIVERS, check_url
 
 WAIT_SECONDS = 5.0
 SCHEMA_LOCK = int.from_bytes(b"ecs-ddl")
+ACCOUNT_LOCKS = int.from_bytes(b"ecsa")
+UNIX_EPOCH_JULIAN_DAY = 2440587.5
 
 
 def parse_url(url: str) -> sa.URL:
@@ -49,6 +52,20 @@ def lock_schema(connection: sa.Connection) -> None:
     """Held until the transaction ends. On SQLite every transaction already excludes the others."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(SCHEMA_LOCK)))
+
+
+def lock_account(connection: sa.Connection, account: str) -> None:
+    """Held like `lock_schema`. Accounts with the same checksum merely take turns."""
+    if connection.dialect.name == "postgresql":
+        checksum = zlib.crc32(account.encode(errors="surrogatepass")) >> 1  # fits a signed integer
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ACCOUNT_LOCKS, checksum)))
+
+
+def database_time(connection: sa.Connection) -> sa.ColumnElement[float]:
+    """Unix time as the statement runs, not as its transaction began, which may have waited."""
+    if connection.dialect.name == "sqlite":
+        return sa.cast((sa.func.julianday("now") - UNIX_EPOCH_JULIAN_DAY) * 86400, sa.Double)
+    return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

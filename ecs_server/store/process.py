@@ -53,12 +53,35 @@ class StoreProcess:
         child = self._child
         return child.pid if child else None
 
-    async def load(self, account: str, character: str) -> dict[str, Any]:
-        loaded: dict[str, Any] = await self._submit("load", account, character)
+    async def load(self, account: str, character: str, node: int = 0) -> dict[str, Any]:
+        loaded: dict[str, Any] = await self._submit("load", account, character, node)
         return loaded
 
-    async def save(self, parts: list[Rows]) -> None:
-        await self._submit("save", parts)
+    async def save(self, parts: list[Rows]) -> list[int]:
+        stale: list[int] = await self._submit("save", parts)
+        return stale
+
+    async def renew(self, node: int, release: list[int]) -> list[list[Any]]:
+        wanted: list[list[Any]] = await self._submit("renew", node, release)
+        return wanted
+
+    async def retire(self, node: int) -> None:
+        await self._submit("retire", node)
+
+    async def claim(self, node: int) -> bool:
+        held: bool = await self._submit("claim", node)
+        return held
+
+    async def resign(self, node: int) -> None:
+        await self._submit("resign", node)
+
+    async def deal(self, deal: int, parts: list[Rows]) -> bool:
+        made: bool = await self._submit("deal", deal, parts)
+        return made
+
+    async def settle(self, deal: int, character_id: int, epoch: int, node: int) -> dict[str, Any]:
+        outcome: dict[str, Any] = await self._submit("settle", deal, character_id, epoch, node)
+        return outcome
 
     async def sanction(self, account: str, kind: str, until: float | None, reason: str) -> None:
         await self._submit("sanction", account, kind, until, reason)

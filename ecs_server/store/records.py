@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+LEASE_SECONDS = 3.0  # of a node, and of the keeper
+
 
 class StoreError(Exception):
     """One line naming the cause. It holds neither the URL's password nor SQL parameters.

@@ -41,8 +41,37 @@ characters = sa.Table(
     # JSON: columns that were saved once, but not by the latest save.
     sa.Column("dormant_columns", sa.Text, nullable=False),
     sa.Column("document", sa.Text, nullable=False),
+    # Advances with each new holder and each deal. A save from another epoch is refused.
+    sa.Column("epoch", sa.Integer, nullable=False, server_default=sa.text("0")),
+    sa.Column("holder", sa.BigInteger),  # a node
+    sa.Column("wanted_from", sa.BigInteger),  # a node yet to hear that it must let go
+    sa.Column("last_deal", sa.BigInteger),
+    # Index nothing that a save writes, or PostgreSQL could no longer make heap-only updates.
+    sa.Index(
+        "characters_wanted_from",
+        "wanted_from",
+        postgresql_where=sa.text("wanted_from IS NOT NULL"),
+        sqlite_where=sa.text("wanted_from IS NOT NULL"),
+    ),
     sa.UniqueConstraint("account", "name", name="characters_account_name"),
     sqlite_autoincrement=True,  # or the id of a deleted character could be reused
+)
+
+# A node without a row counts as expired.
+nodes = sa.Table(
+    "nodes",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
+# One row, or none while the lease is free.
+keeper = sa.Table(
+    "keeper",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("holder", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
 )
 
 sanctions = sa.Table(

@@ -1,0 +1,41 @@
+"""Locks and updates characters by id.
+
+So that nodes cannot deadlock, a transaction waits for locks only in this order: one account,
+characters by id, layouts by id, its own node, the keeper.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from ecs_server.store.records import StoreError
+from ecs_server.store.tables import characters
+
+MOST_IDS_A_QUERY = 1000
+
+Locked = dict[int, sa.Row[Any]]  # by character id
+
+_UPDATE_CHARACTER = characters.update().where(characters.c.id == sa.bindparam("character_id"))
+
+
+def lock_characters(connection: sa.Connection, ids: set[int], *columns: sa.Column[Any]) -> Locked:
+    """Returns the epoch of each, and the columns asked for."""
+    query = sa.select(characters.c.id, characters.c.epoch, *columns).order_by(characters.c.id)
+    locked = {row.id: row for row in rows_by_id(connection, query.with_for_update(), sorted(ids))}
+    if missing := ids - locked.keys():
+        raise StoreError(f"character {min(missing)} is not in the database")
+    return locked
+
+
+def rows_by_id(
+    connection: sa.Connection, query: sa.Select[Any], ids: list[int]
+) -> Iterator[sa.Row[Any]]:
+    query = query.where(characters.c.id.in_(sa.bindparam("ids", expanding=True)))
+    for start in range(0, len(ids), MOST_IDS_A_QUERY):
+        yield from connection.execute(query, {"ids": ids[start : start + MOST_IDS_A_QUERY]}).all()
+
+
+def update_characters(connection: sa.Connection, changes: list[dict[str, Any]]) -> None:
+    if changes:
+        connection.execute(_UPDATE_CHARACTER, changes)
