@@ -85,6 +85,23 @@ def test_calls_run_and_complete_in_order(store_url):
     run(store_url, scenario)
 
 
+def test_leases_and_deals_cross_the_pipe(sqlite_url):
+    async def scenario(store):
+        part = rows([1], 4)._replace(epochs=np.uint32([1]))
+        assert (await store.load("ann", "", 7))["epoch"] == 1
+        assert await store.deal(99, [part]) is True
+        assert await store.save([part]) == [1]
+        assert await store.settle(99, 1, 1, 7) == {"made": True, "epoch": 2}
+        assert await store.claim(7) is True
+        await store.resign(7)
+        assert await store.claim(8) is True
+        await store.retire(7)
+        assert (await store.load("ann", "", 8))["epoch"] == 3
+        assert await store.renew(7, []) == [[1, "ann", ""]]
+
+    run(sqlite_url, scenario)
+
+
 def test_two_processes_may_start_at_once(store_url):
     async def scenario(store):
         async with contextlib.AsyncExitStack() as stack:

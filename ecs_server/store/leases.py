@@ -16,7 +16,7 @@ KEEPER_ROW = 1
 Now = sa.ColumnElement[float]  # seconds, as of the statement that uses it
 
 _LOCK_HOLDINGS = (
-    sa.select(characters.c["id", "name", "epoch", "holder", "wanted_from"])
+    sa.select(*characters.c["id", "name", "epoch", "holder", "wanted_from"])
     .order_by(characters.c.id)
     .with_for_update()
 )
@@ -52,7 +52,7 @@ def renew(connection: sa.Connection, now: Now, node: int, release: list[int]) ->
     update_characters(connection, [{"character_id": row.id, "holder": None} for row in held])
     # A locked row is left for the next renewal: waiting could deadlock, or cost the lease.
     wanted = connection.execute(
-        sa.select(characters.c["id", "account", "name"])
+        sa.select(*characters.c["id", "account", "name"])
         .filter_by(wanted_from=node)
         .with_for_update(skip_locked=True)
     ).all()

@@ -22,7 +22,7 @@ _UPDATE_CHARACTER = characters.update().where(characters.c.id == sa.bindparam("c
 def lock_characters(connection: sa.Connection, ids: set[int], *columns: sa.Column[Any]) -> Locked:
     """Returns the epoch of each, and the columns asked for."""
     query = sa.select(characters.c.id, characters.c.epoch, *columns).order_by(characters.c.id)
-    locked = {row.id: row for row in rows_by_id(connection, query.with_for_update(), sorted(ids))}
+    locked = {row[0]: row for row in rows_by_id(connection, query.with_for_update(), sorted(ids))}
     if missing := ids - locked.keys():
         raise StoreError(f"character {min(missing)} is not in the database")
     return locked
