@@ -52,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, purpose, add_arguments in (
         ("demo", "run the server with the browser view and a few hundred walkers", _add_serving),
+        ("cluster", "run one world on several nodes, with a broker for them", _add_cluster),
+        ("nodes", "list the nodes of a cluster, least loaded first", _add_nodes),
         ("check", "validate the settings and print them", _add_check),
         ("tune", "show how the movement settings feel, in numbers", _add_tune),
         ("replay", "simulate a recording again", _add_replay),
@@ -94,7 +96,7 @@ def _add_game(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_serving(parser: argparse.ArgumentParser) -> None:
+def _add_simulate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--simulate",
         type=_count(0),
@@ -102,6 +104,10 @@ def _add_serving(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="add N server-side walkers",
     )
+
+
+def _add_serving(parser: argparse.ArgumentParser) -> None:
+    _add_simulate(parser)
     parser.add_argument(
         "--record", type=Path, default=SUPPRESS, metavar="FILE", help="record to a new file"
     )
@@ -112,6 +118,21 @@ def _add_web(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--web", action="store_true", default=SUPPRESS, help="serve the browser view"
     )
+
+
+def _add_cluster(cluster: argparse.ArgumentParser) -> None:
+    cluster.epilog = (
+        "Each node takes the ports after those of the one before, and its share of the walkers. "
+        "If cluster.nats_url is set, they use that broker."
+    )
+    cluster.add_argument("--nodes", type=_count(1, 64), default=2, metavar="N", help="(default: 2)")
+    _add_simulate(cluster)
+    _add_web(cluster)
+    _add_portable_io(cluster)
+
+
+def _add_nodes(nodes: argparse.ArgumentParser) -> None:
+    nodes.add_argument("--json", action="store_true", help="print their adverts instead")
 
 
 def _add_check(check: argparse.ArgumentParser) -> None:
@@ -189,6 +210,9 @@ def _add_admin(admin: argparse.ArgumentParser) -> None:
     add("unban", "lift a ban").add_argument("who", metavar="ACCOUNT")
     mute, unmute = add("mute", "keep a player from chatting"), add("unmute", "lift a mute")
     add("announce", "send everyone a notice").add_argument("text", metavar="TEXT")
+    add("drain", "send the players away over some time, then stop").add_argument(
+        "--seconds", type=_seconds, default=10.0, help="how long (default: 10)"
+    )
     who = "an account, a name or a character id; account:, name: or id: before it says which"
     for action in (kick, ban, mute, unmute):
         action.add_argument("who", metavar="WHO", help=who)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ecs.settings import Settings
 from ecs_server import config
+from ecs_server.cluster.broker import BrokerError
 from ecs_server.game.definition import GameError
 from ecs_server.levels.plan import LevelError
 
@@ -40,6 +41,8 @@ def run(arguments: Namespace) -> int:
     commands: dict[str | None, Callable[[Namespace], int]] = {
         None: _serve,
         "demo": _demo,
+        "cluster": _cluster,
+        "nodes": _nodes,
         "check": _check,
         "tune": _tune,
         "replay": _replay,
@@ -61,6 +64,7 @@ def _serve(arguments: Namespace, roam: float = 0) -> int:
     settings = _settings(arguments, rules)
     for warning in config.warnings(settings):
         log.warning("%s", warning)
+    _check_cluster(settings)
     _announce_compiling()
 
     from ecs_server.accounts.tickets import TicketError
@@ -79,7 +83,7 @@ def _serve(arguments: Namespace, roam: float = 0) -> int:
         game_name=arguments.game and Path(arguments.game).name,
         portable_io=arguments.portable_io,
     )
-    with _reporting(ListenError, RecordingError, StoreError, TicketError):
+    with _reporting(BrokerError, ListenError, RecordingError, StoreError, TicketError):
         return 0 if serve(settings, rules.game(settings), options) else 1
 
 
@@ -95,6 +99,35 @@ def _demo(arguments: Namespace) -> int:
     return _serve(arguments, roam=DEMO_ROAM)
 
 
+def _cluster(arguments: Namespace) -> int:
+    from ecs_server.cluster.launcher import LaunchError, launch
+
+    if arguments.record:
+        raise CommandError("--record does not work with the cluster command", BAD_USAGE)
+    settings = _settings(arguments, _rules(arguments))
+    flags = [f"--set={each}" for each in arguments.set]
+    flags += [f"--config={arguments.config}"] if arguments.config else []
+    flags += [f"--game={arguments.game}"] if arguments.game else []
+    flags += ["--portable-io"] if arguments.portable_io else []
+    with _reporting(LaunchError), _reporting(BrokerError, status=BAD_USAGE):
+        all_well = launch(settings, arguments.nodes, flags, arguments.web, arguments.simulate or 0)
+    return 0 if all_well else 1
+
+
+def _nodes(arguments: Namespace) -> int:
+    import asyncio
+
+    from ecs_server.cluster.listing import list_nodes, report
+
+    settings = _settings(arguments, _rules(arguments))
+    if not settings.cluster.nats_url:
+        raise CommandError("name the broker: --set cluster.nats_url=nats://HOST:PORT", BAD_USAGE)
+    _check_cluster(settings)
+    with _reporting(BrokerError):
+        _print_safely(report(asyncio.run(list_nodes(settings.cluster)), arguments.json))
+    return 0
+
+
 def _check(arguments: Namespace) -> int:
     rules = _rules(arguments)
     if arguments.schema:
@@ -103,6 +136,7 @@ def _check(arguments: Namespace) -> int:
     settings = _settings(arguments, rules)
     rules.game(settings)
     _levels(arguments, settings)
+    _check_cluster(settings)
     for warning in config.warnings(settings):
         print(f"warning: {warning}", file=sys.stderr)
     print(config.effective_toml(settings).rstrip())
@@ -208,9 +242,7 @@ def _admin(arguments: Namespace) -> int:
         raise CommandError("network.port is 0: give the server's port with --port", BAD_USAGE)
     command = {key: given[key] for key in given.keys() & {"action", "who", "text", "seconds"}}
     with _reporting(AdminError):
-        answer = ask(host, port, command)
-    encoding = sys.stdout.encoding  # which may not hold every name
-    print(answer.encode(encoding, "backslashreplace").decode(encoding))
+        _print_safely(ask(host, port, command))
     return 0
 
 
@@ -234,6 +266,19 @@ def _pack_level(arguments: Namespace) -> int:
         raise CommandError(f"cannot write {arguments.file}: {error.strerror}") from None
     print(f"wrote {arguments.file}: {len(level.packed)} bytes, hash {level.hash.hex()}")
     return 0
+
+
+def _check_cluster(settings: Settings) -> None:
+    if settings.cluster.nats_url:
+        from ecs_server.cluster.nats_options import check_cluster
+
+        with _reporting(BrokerError, status=BAD_USAGE):
+            check_cluster(settings.cluster)
+
+
+def _print_safely(text: str) -> None:
+    encoding = sys.stdout.encoding  # which may not hold every name
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _levels(arguments: Namespace, settings: Settings) -> dict[str, "Level"]:

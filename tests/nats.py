@@ -85,3 +85,16 @@ def nats():
     require_nats()
     with Nats() as server:
         yield server
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """A busy machine must not run into the product's short deadlines."""
+    from ecs_server.cluster import nats_broker, nats_lease, nats_link
+
+    monkeypatch.setattr(nats_broker, "OPEN_SECONDS", 60)
+    monkeypatch.setattr(nats_broker, "FLUSH_SECONDS", 60)
+    monkeypatch.setattr(nats_broker, "RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(nats_lease, "ANSWER_SECONDS", 60)
+    monkeypatch.setattr(nats_link, "SILENT_BEATS", 120)
+    monkeypatch.setattr(nats_link, "CONNECT_SECONDS", 60)

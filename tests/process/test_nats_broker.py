@@ -20,21 +20,11 @@ from ecs_server.cluster import nats_broker, nats_lease, nats_link
 from ecs_server.cluster.broker import BrokerError
 from ecs_server.cluster.nats_broker import NatsBroker
 from ecs_server.cluster.nats_options import check_cluster
-from tests.nats import Nats, nats, require_nats  # noqa: F401
+from tests.nats import Nats, nats, patient, require_nats  # noqa: F401
 
 # ruff: noqa: F811
+pytestmark = pytest.mark.usefixtures("patient")
 SECRET = "s3cret"
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A busy machine must not run into the product's short deadlines."""
-    monkeypatch.setattr(nats_broker, "OPEN_SECONDS", 60)
-    monkeypatch.setattr(nats_broker, "FLUSH_SECONDS", 60)
-    monkeypatch.setattr(nats_broker, "RETRY_SECONDS", 0.05)
-    monkeypatch.setattr(nats_lease, "ANSWER_SECONDS", 60)
-    monkeypatch.setattr(nats_link, "SILENT_BEATS", 120)
-    monkeypatch.setattr(nats_link, "CONNECT_SECONDS", 60)
 
 
 def run(scenario, loop="asyncio"):

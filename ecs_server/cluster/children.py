@@ -1,0 +1,80 @@
+"""The launcher's child processes, whose output it reads and who do not outlive it."""
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+PR_SET_PDEATHSIG = 1
+LONGEST_LINE = 1 << 16
+
+
+class Child(asyncio.SubprocessProtocol):
+    def __init__(self, hear: Callable[[str], None]) -> None:
+        self._hear = hear
+        self._unfinished = b""
+        self._output_ended = asyncio.Event()
+        self._exited = asyncio.Event()
+
+    async def start(self, command: Sequence[str]) -> None:
+        self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: self,
+            *command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.STDOUT,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"},
+            start_new_session=True,  # Ctrl-C must not reach the broker before the nodes are done
+            preexec_fn=_ending_with_us(),
+        )
+
+    async def wait(self) -> int:
+        """Its exit status, which is negative for a signal."""
+        await self._exited.wait()
+        with contextlib.suppress(TimeoutError):  # a child of its own may hold the pipe open
+            async with asyncio.timeout(1):
+                await self._output_ended.wait()
+        self._transport.close()
+        return self._transport.get_returncode() or 0
+
+    def terminate(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self._transport.terminate()
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self._transport.kill()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        if len(self._unfinished) > LONGEST_LINE:
+            lines.append(self._unfinished)
+            self._unfinished = b""
+        for line in lines:
+            self._hear(line.decode(errors="replace").rstrip("\r"))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if self._unfinished:
+            self.pipe_data_received(fd, b"\n")
+        self._output_ended.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+
+
+def _ending_with_us() -> Callable[[], None] | None:
+    """SIGTERM and not SIGKILL, so that a node still saves its players."""
+    if sys.platform != "linux":
+        return None
+    prctl, launcher = ctypes.CDLL(None).prctl, os.getpid()
+
+    def in_the_child() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
+        if os.getppid() != launcher:
+            os._exit(1)
+
+    return in_the_child
