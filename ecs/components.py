@@ -25,6 +25,22 @@ SNAPSHOT = np.dtype(
         ("yaw", "<f4"),
     ]
 )
+MIRRORED = np.dtype(
+    [
+        ("id", "<u8"),
+        ("epoch", "<u4"),
+        ("space", "<i4"),
+        ("position", "<f4", 3),
+        ("velocity", "<f4", 3),
+        ("yaw", "<f4"),
+        ("concealed", "<u4"),
+        ("party", "<i4"),
+        ("teleports", "u1"),
+        ("is_player", "u1"),
+        ("kept", "u1"),
+        ("label_bytes", "u1"),
+    ]
+)
 MAX_WAITING_INPUTS = 64
 MAX_KIND_BYTES, MAX_NAME_BYTES = 16, 64
 MAX_LABEL_BYTES = 2 + MAX_KIND_BYTES + MAX_NAME_BYTES
@@ -37,6 +53,21 @@ class Identity(NamedTuple):
     id: Array = column(np.uint64)
     is_player: Array = column(np.bool_)
     space: Array = column(np.int32)  # characters see each other only within one space
+
+
+class Ownership(NamedTuple):
+    remote: Array = column(np.bool_)  # a read-only mirror of another node's character
+    kept: Array = column(np.bool_)  # the world's own, and so on the keeper alone
+    epoch: Array = column(np.uint32)  # of an account's lease; of two copies, the higher is real
+
+
+class Mirror(NamedTuple):
+    """What the owner last told of a remote character. Only a cluster's nodes have this."""
+
+    state: Array = column(MIRRORED, default=None)
+    peer: Array = column(np.int32, default=NOBODY)  # the owner's place in the table of peers
+    round: Array = column(np.int64)  # the owner's count of its cycles
+    sampled_at: Array = column(np.float64)  # s, by our clock
 
 
 class Label(NamedTuple):
@@ -120,4 +151,7 @@ class View(NamedTuple):
     updated_tick: Array = column(np.int64, default=NEVER)
 
 
-BUILT_IN = (Identity, Label, Motion, Pace, Visibility, InputQueue, Control, Published, Viewer, View)
+BUILT_IN = (
+    *(Identity, Ownership, Label, Motion, Pace, Visibility),
+    *(InputQueue, Control, Published, Viewer, View),
+)

@@ -119,27 +119,30 @@ class World:
         return bool(life.alive[entity.row] and life.generation[entity.row] == entity.generation)
 
     def create(self) -> Entity:
-        if self._free:
-            row = self._free.pop()
-        else:
-            if self.rows == self.capacity:
-                # Copying stalls the tick and untouched rows cost nothing, so grow in few steps.
-                leap = min(16 * self.rows, self.settings.network.max_sessions)
-                self._reallocate(max(leap, 2 * self.rows), self.slots)
-            row = self.rows
-            self.rows += 1
-            self._trimmed.clear()
-        for array, default in self._defaults:
-            array[row] = default
-        self[Life].born_tick[row] = self.finished_tick
+        if not self._free:
+            self._extend(1)
+        self._fill(row := self._free.pop())
         return self.entity_at(row)
+
+    def create_many(self, count: int) -> Array:
+        """Their rows."""
+        self._extend(count - len(self._free))
+        kept = len(self._free) - count
+        rows = np.array(self._free[kept:], np.intp)
+        del self._free[kept:]
+        self._fill(rows)
+        return rows
 
     def destroy(self, entity: Entity) -> None:
         if entity in self:
-            life = self[Life]
-            life.alive[entity.row] = False
-            life.generation[entity.row] += 1
-            self._free.append(entity.row)
+            self.destroy_many(np.array([entity.row]))
+
+    def destroy_many(self, rows: Array) -> None:
+        """The rows must be alive, and differ."""
+        life = self[Life]
+        life.alive[rows] = False
+        life.generation[rows] += 1
+        self._free += rows.tolist()
 
     def entity_at(self, row: int) -> Entity:
         return Entity(int(row), int(self[Life].generation[row]))
@@ -149,6 +152,22 @@ class World:
         self.settings = settings
         if settings.aoi.max_visible > self.slots:
             self._reallocate(self.capacity, settings.aoi.max_visible)
+
+    def _extend(self, more: int) -> None:
+        if more <= 0:
+            return
+        if (rows := self.rows + more) > self.capacity:
+            # Copying stalls the tick and untouched rows cost nothing, so grow in few steps.
+            leap = min(16 * self.capacity, self.settings.network.max_sessions)
+            self._reallocate(max(leap, 2 * self.capacity, rows), self.slots)
+        self._free += range(self.rows, rows)
+        self.rows = rows
+        self._trimmed.clear()
+
+    def _fill(self, rows: int | Array) -> None:
+        for array, default in self._defaults:
+            array[rows] = default
+        self[Life].born_tick[rows] = self.finished_tick
 
     def _reallocate(self, capacity: int, slots: int) -> None:
         for component, arrays in self._storage.items():

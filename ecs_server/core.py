@@ -49,7 +49,7 @@ class Core:
         with timer("decode"):
             for batch in received:
                 self._gateway.decode(batch, now)
-            self.door.end_grace(now)
+            self.door.begin_tick(now)
             self.sessions.begin_tick(now)
         self.simulation.replication.paused = outbox is None
         self.realm.step(now, timer)
@@ -64,6 +64,6 @@ class Core:
     def send_everyone_away(self) -> bool:
         """For shutting down. Call it until it returns True: then all is saved."""
         self.sessions.disconnect_all(Reason.SHUTTING_DOWN, "the server is shutting down")
-        self.door.end_grace(self.world.now, for_all=True)
+        self.door.end_grace(for_all=True)
         self.realm.saver.pump(hurry=True)
         return not self.realm.players and self.realm.saver.idle

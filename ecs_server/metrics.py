@@ -58,6 +58,12 @@ class Metrics:
         period = 1 / self._core.world.settings.simulation.tick_rate
         return time.monotonic() - self._last_tick_at < STALLED_SECONDS + period
 
+    @property
+    def load(self) -> float:
+        """The share of recent time that ticks took."""
+        tick_rate = self._core.world.settings.simulation.tick_rate
+        return round(sum(self.recent_phase_ms.values()) * tick_rate / 1000, 3)
+
     @contextmanager
     def time_tick(self) -> Iterator[None]:
         with self._tick_seconds.time():

@@ -6,6 +6,7 @@ import ssl
 
 from ecs.settings import Settings, TlsSettings
 from ecs_server.accounts.tickets import SAFE_SECRET_BYTES
+from ecs_server.cluster.broker import BrokerError
 from ecs_server.descriptors import raise_descriptor_limit
 from net import udp
 from net.listen import ListenError
@@ -27,6 +28,13 @@ def tls_context(tls: TlsSettings) -> ssl.SSLContext | None:
         files = f"tls.certificate {tls.certificate!r} and tls.key {tls.key!r}"
         raise ListenError(f"cannot use {files}: {cause}") from None
     return context
+
+
+def check_node(settings: Settings, has_accounts: bool, recording: bool) -> None:
+    if recording:
+        raise BrokerError("--record does not work on a node of a cluster")
+    if has_accounts and settings.store.url.startswith("sqlite"):
+        raise BrokerError("nodes with accounts share a store: set store.url to a PostgreSQL one")
 
 
 def warn_of_exposure(settings: Settings, secret: str) -> None:

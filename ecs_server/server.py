@@ -16,8 +16,14 @@ from ecs_server import loopback
 from ecs_server.accounts.tickets import secret_of
 from ecs_server.admin.listener import serve_admin
 from ecs_server.admin.moderator import Moderator
+from ecs_server.cluster import warm_up as cluster_warm_up
+from ecs_server.cluster.identity import NodeIdentity
+from ecs_server.cluster.membership import membership, public_address
+from ecs_server.cluster.metrics import NodeMetrics
+from ecs_server.cluster.node import Node
 from ecs_server.config.live import LiveConfig
 from ecs_server.core import Core
+from ecs_server.drain import Drain
 from ecs_server.game.definition import Game
 from ecs_server.game.realm import Realm
 from ecs_server.garbage import Collector
@@ -26,7 +32,7 @@ from ecs_server.levels.live import LiveLevels
 from ecs_server.metrics import Metrics
 from ecs_server.metrics_http import MetricsEndpoint
 from ecs_server.npcs import SimulatedWalkers
-from ecs_server.preflight import tls_context, warn_of_exposure, warn_of_limits
+from ecs_server.preflight import check_node, tls_context, warn_of_exposure, warn_of_limits
 from ecs_server.recording.recorder import Recorder
 from ecs_server.simulation import Origin
 from ecs_server.store.records import StoreError
@@ -65,7 +71,12 @@ class Server:
     def __init__(self, settings: Settings, game: Game, options: Options) -> None:
         self._host, self._secret = LoopHost(settings.store.url), secret_of(settings)
         self._tls = tls_context(settings.tls)
-        self.core = Core(Realm(settings, game, Origin.fresh(time.time())), self._host, self._secret)
+        origin, self._identity = Origin.fresh(time.time()), NodeIdentity.draw(time.time())
+        if settings.cluster.nats_url:
+            origin = origin._replace(first_character_id=self._identity.first_character_id)
+        self.core = Core(Realm(settings, game, origin), self._host, self._secret)
+        self._node: Node | None = None
+        self._drain = Drain(self.core)
         self._options = options
         self._websockets = WebSocketTransport(self.core.world, self.core.sessions, time.monotonic)
         self._live = LiveConfig(options.config, options.overrides, settings, self.core.configure)
@@ -86,24 +97,33 @@ class Server:
             collector = Collector(time.monotonic())
             self.ticker.due_at = time.monotonic()
             while not self._stopping:
-                now = time.monotonic()
-                if self.ticker.claim(now, self.settings.simulation.tick_rate):
-                    try:
-                        self._tick(now)
-                    except Exception:
-                        # Logged now, since the last save may be slow or fail too.
-                        log.exception("tick %d failed, so the server stops", self.core.world.tick)
-                        self.failed = self._stopping = True
-                collector.tend(now, anyone_playing=bool(self.core.realm.players))
+                self._tick_if_due()
+                collector.tend(time.monotonic(), anyone_playing=bool(self.core.realm.players))
                 # Timers count whole milliseconds; less would spin, and none would starve TCP.
                 await asyncio.sleep(max(self.ticker.due_at - time.monotonic(), 0.001))
 
     def stop(self) -> None:
         self._stopping = True
 
+    def _tick_if_due(self) -> None:
+        now = time.monotonic()
+        if self.failed or not self.ticker.claim(now, self.settings.simulation.tick_rate):
+            return
+        try:
+            self._tick(now)
+        except Exception:
+            # Logged now, since the last save may be slow or fail too.
+            log.exception("tick %d failed, so the server stops", self.core.world.tick)
+            self.failed = True
+        self.failed |= bool(self._node and self._node.must_stop)
+        self._stopping |= self.failed or self._drain.tend()
+
     def _tick(self, now: float) -> None:
-        metrics = self.metrics
+        metrics, node = self.metrics, self._node
         with metrics.time_tick():
+            if node:
+                with metrics.time_phase("cluster_in"):
+                    node.receive(now)
             self._walkers.steer(now)
             outbox = self._udp.outbox()
             received = self._udp.receive() + self._websockets.receive()
@@ -115,6 +135,10 @@ class Server:
                 self._udp.send(outbox)
             with metrics.time_phase("tcp_write"):
                 self._tcp.send(streams)
+            if node:
+                with metrics.time_phase("cluster_out"):
+                    node.listing.load = metrics.load
+                    node.publish(now)
 
     async def _open(self, cleanup: AsyncExitStack) -> None:
         network, scraping = self.settings.network, self.settings.metrics
@@ -148,6 +172,12 @@ class Server:
         )
         levels.load_now()
         cleanup.callback(asyncio.create_task(levels.watch()).cancel)
+        if self.settings.cluster.nats_url:
+            self._node = await cleanup.enter_async_context(
+                membership(self.core, self._host, self._identity)
+            )
+            self._node.listing.address = public_address(self.settings, *stream.getsockname()[:2])
+            self.metrics.registry.register(NodeMetrics(self._node))
         self.core.start()
         options = self._options
         self._walkers = SimulatedWalkers(self.core.realm, options.simulate, options.roam)
@@ -157,7 +187,7 @@ class Server:
         warn_of_limits(self.settings, udp.receive_buffer_bytes(datagram))
         warn_of_exposure(self.settings, self._secret)
         cleanup.push_async_callback(self._say_goodbye)
-        moderator = Moderator(self.core, has_accounts=bool(self._secret))
+        moderator = Moderator(self.core, self._drain)
         await cleanup.enter_async_context(serve_admin(moderator, stream))
         cleanup.callback(await self._tcp.accept_from(stream))
         reliable = "TCP with TLS," if self._tls else "TCP"
@@ -166,7 +196,11 @@ class Server:
     async def _open_websockets(self, cleanup: AsyncExitStack) -> None:
         play = self._websockets.serve
         if self.settings.websocket.enabled:
-            await cleanup.enter_async_context(serve_players(lambda: self.settings, play, self._tls))
+            players = serve_players(lambda: self.settings, play, self._tls)
+            port = await cleanup.enter_async_context(players)
+            if self._node:
+                address = public_address(self.settings, self.settings.websocket.host, port)
+                self._node.listing.websocket = f"{'wss' if self._tls else 'ws'}://{address}/"
         if self._options.web:
             tuning = Tuning(self._live)
             cleanup.callback(tuning.close)
@@ -185,6 +219,8 @@ class Server:
         log.info("shutting down")
         began = time.monotonic()
         while True:
+            if self._node:
+                self._tick_if_due()  # deals under way need the other nodes' answers
             saved = self.core.send_everyone_away()
             waited = time.monotonic() - began
             closed = not (self._tcp.peers or self._websockets.peers) or waited > tcp.LINGER_SECONDS
@@ -200,7 +236,11 @@ def serve(settings: Settings, game: Game, options: Options) -> bool:
     """Run a server until SIGINT or SIGTERM. False if a system raised, which also ends it."""
     if secret_of(settings):
         check_url(settings.store.url)
+    if settings.cluster.nats_url:
+        check_node(settings, bool(secret_of(settings)), recording=bool(options.record))
     loopback.warm_up()
+    if settings.cluster.nats_url:
+        cluster_warm_up.warm_up()
     new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
     if options.batched:
         import uvloop

@@ -15,12 +15,14 @@ from ecs.components import (
     InputQueue,
     Label,
     Motion,
+    Ownership,
 )
 from ecs.schedule import Schedule, System, Timer, untimed
 from ecs.settings import Settings
-from ecs.world import Entity, World
+from ecs.world import Entity, Life, World
 from systems.aoi import AoI
 from systems.input_timeout import InputTimeout
+from systems.mirrors import PlaceMirrors
 from systems.movement import Movement
 from systems.records import Field, PackRecords
 from systems.replication import Replication
@@ -58,17 +60,21 @@ class Simulation:
         self.world = world = World(settings, origin.first_tick)
         world.add(*BUILT_IN, *additions.components)
         self.movement, self.replication = Movement(), Replication()
+        self.records = PackRecords(world, additions.public, additions.private)
+        in_cluster = bool(settings.cluster.nats_url)
         systems = (
             InputTimeout(),
+            *([PlaceMirrors()] if in_cluster else []),
             *additions.before_movement,
             self.movement,
             *additions.after_movement,
-            PackRecords(world, additions.public, additions.private),
+            *([PlaceMirrors()] if in_cluster else []),
+            self.records,
             self.replication,
             AoI(),
         )
         self._schedule = Schedule(world, systems)
-        self.rows_by_id: dict[int, int] = {}
+        self.rows_by_id: dict[int, int] = {}  # without mirrors, which come and go in bulk
         self._random = random.Random(origin.seed)
         self._next_id = origin.first_character_id
         self._started = False
@@ -76,9 +82,11 @@ class Simulation:
     def spawn(self, kind: str = "", name: str = "", character_id: int | None = None) -> Entity:
         """A new character, at rest somewhere in the spawn square."""
         label = _sized(kind, MAX_KIND_BYTES, "kind") + _sized(name, MAX_NAME_BYTES, "name")
+        world = self.world
         if character_id is None:
             character_id, self._next_id = self._next_id, self._next_id + 1
-        world = self.world
+        elif (mirror := self.mirror_of(character_id)) is not None:
+            world.destroy(world.entity_at(mirror))  # the account has moved here
         row = (entity := world.create()).row
         self.rows_by_id[character_id], world[Identity].id[row] = row, character_id
         world[Label].data[row, : len(label)] = np.frombuffer(label, np.uint8)
@@ -86,6 +94,14 @@ class Simulation:
         world[Motion].position[row, :2] = self.somewhere(world.settings.world.spawn_half_extent)
         world[InputQueue].last_input_at[row] = world.now
         return entity
+
+    def mirror_of(self, character_id: int) -> int | None:
+        world = self.world
+        if len(world) == len(self.rows_by_id) or not 0 < character_id < 1 << 64:
+            return None
+        rows = np.flatnonzero(world[Identity].id == np.uint64(character_id))
+        rows = rows[world[Ownership].remote[rows] & world[Life].alive[rows]]
+        return int(rows[0]) if len(rows) else None
 
     def somewhere(self, half_extent: float) -> tuple[float, float]:
         x, y = (half_extent * (2 * self._random.random() - 1) for _ in range(2))
@@ -99,7 +115,8 @@ class Simulation:
     def label(self, row: int) -> tuple[str, str]:
         """A character's kind and name."""
         data = self.world[Label].data[row, : self.world[Label].size[row]].tobytes()
-        return data[1 : 1 + data[0]].decode(), data[2 + data[0] :].decode()
+        kind, name = data[1 : 1 + data[0]], data[2 + data[0] :]
+        return kind.decode(errors="replace"), name.decode(errors="replace")
 
     def step(self, now: float, timer: Timer = untimed) -> None:
         world = self.world

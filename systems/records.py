@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NEVER, Pace, Records
+from ecs.components import NEVER, Ownership, Pace, Records
 from ecs.schedule import System
 from ecs.world import Array, World, column, specs_of
 
@@ -46,5 +46,18 @@ class PackRecords(System):
                 width = old.shape[1]
                 rows = np.flatnonzero(differs) // width
                 rows = rows[np.diff(rows, prepend=-1) != 0]
+                remote = world[Ownership].remote[rows]
+                new[rows[remote]] = old[rows[remote]]  # mirrors are read-only
+                rows = rows[~remote]
                 old[rows] = getattr(records, record)[rows, offset : offset + width] = new[rows]
                 getattr(records, f"{record}_tick")[rows] = world.tick
+
+    def unpack(self, world: World, rows: Array) -> None:
+        """Between ticks: set these mirrors' columns from their public records."""
+        records = world[Records]
+        records.public_tick[rows] = world.tick + 1
+        for (component, name), shadow, record, offset in self._packed:
+            if record == "public":
+                old = world[shadow].value
+                new = getattr(world[component], name).view(np.uint8).reshape(old.shape)
+                old[rows] = new[rows] = records.public[rows, offset : offset + old.shape[1]]

@@ -9,9 +9,9 @@ from ecs.world import Array, Entity
 from ecs_server.accounts.door import Door
 from ecs_server.game.outside import Outside
 from ecs_server.game.realm import Realm
-from ecs_server.game.saving import as_json
+from ecs_server.game.saved_state import as_json
 from ecs_server.host import Host
-from ecs_server.store.records import Rows, StoreError
+from ecs_server.store.records import StoreError
 from net import wire
 from net.mail import Mailbag
 from net.wire import Reason
@@ -53,6 +53,7 @@ class Bridge(Outside):
             # A login that was being loaded meanwhile knew nothing of this.
             settled = present if kind == "mute" else set()
             self._enforce(self._characters_of(account) - settled, kind, seconds, reason)
+            self._realm.elsewhere.sanction(account, kind, seconds, reason)
             on_stored(error)
 
         host, present = self._host, self._characters_of(account)
@@ -77,8 +78,12 @@ class Bridge(Outside):
 
         self._host.start(done, function, *arguments)
 
-    def save(self, number: int, parts: list[Rows]) -> None:
-        self.call(number, self._host.store.save, parts)
+    def store(self, number: int, method: str, *arguments: Any) -> None:
+        self.call(number, getattr(self._host.store, method), *arguments)
+
+    def enforce(self, account: str, kind: str, seconds: float | None, reason: str) -> None:
+        """A sanction that another node has imposed."""
+        self._enforce(self._characters_of(account), kind, seconds, reason)
 
     def _characters_of(self, account: str) -> set[Entity]:
         rows = self._realm.rows_by_account.get(account, {}).values()

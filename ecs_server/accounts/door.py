@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from ecs.world import Entity
 from ecs_server.accounts import tickets
 from ecs_server.accounts.tickets import Ticket, TicketError
 from ecs_server.game.realm import Event, Realm
+from ecs_server.game.saving import Stored
 from ecs_server.game.schema import schema_of
 from ecs_server.host import Host
 from net.connection import Connection
@@ -18,7 +20,9 @@ from net.wire import Reader, Reason
 
 log = logging.getLogger(__name__)
 
+DRAINING = "this server is closing; connect again to play on another"
 MAX_LOADS = 32  # with the store at once, so that a wave of logins cannot hold up saves
+RETRY_SECONDS = 0.15  # while another node has the account
 
 
 class Door:
@@ -26,16 +30,26 @@ class Door:
 
     def __init__(self, realm: Realm, host: Host, secret: str) -> None:
         self._realm, self._host, self._secret = realm, host, secret
+        self.has_accounts = bool(secret)
         schema = schema_of(realm.game)
         self.schema = json.dumps(schema, separators=(",", ":")).encode()
         self.schema_hash: str = schema["hash"]
         self._absent: dict[int, float] = {}  # rows without a client, and since when; oldest first
         self._loading: dict[tuple[str, str], tuple[Connection, Ticket]] = {}
         self._unstarted: deque[tuple[str, str]] = deque()  # those of them that wait their turn
+        self._deferred: deque[tuple[float, Connection, Ticket]] = deque()  # until that time
         self._now = 0.0
+        self.draining = False
+        self.on_leased: Callable[[int, tuple[str, str]], None] = lambda character_id, key: None
+
+    def is_loading(self, key: tuple[str, str]) -> bool:
+        return key in self._loading
 
     def admit(self, connection: Connection, name: str, ticket: str, now: float) -> None:
         self._now = now
+        if self.draining:
+            self.sessions.disconnect(connection, Reason.SHUTTING_DOWN, DRAINING)
+            return
         if not self._secret:
             self._let_in(connection, {"event": "join", "name": name})
             return
@@ -44,6 +58,9 @@ class Door:
         except TicketError as error:
             self.sessions.disconnect(connection, Reason.NOT_AUTHORISED, str(error))
             return
+        self._find_character(connection, claims)
+
+    def _find_character(self, connection: Connection, claims: Ticket) -> None:
         # One that is on its way out may have been banned, which only the store can tell.
         row = self._row_of(claims)
         if row in self.sessions.by_row or row in self._absent:
@@ -65,13 +82,16 @@ class Door:
         while self._unstarted and len(self._loading) - len(self._unstarted) < MAX_LOADS:
             key = self._unstarted.popleft()
             if self._loading[key][0].open:
-                self._host.start(partial(self._finish_load, key), self._host.store.load, *key)
+                done, node = partial(self._finish_load, key), self._realm.elsewhere.node
+                self._host.start(done, self._host.store.load, *key, node)
             else:
                 del self._loading[key]
 
     def _finish_load(self, key: tuple[str, str], loaded: Any, error: Exception | None) -> None:
         connection, claims = self._loading.pop(key)
         self._start_loads()
+        if loaded and "id" in loaded:
+            self.on_leased(loaded["id"], key)
         self._on_loaded(connection, claims, loaded, error)
 
     def release(self, entity: Entity) -> None:
@@ -96,18 +116,29 @@ class Door:
         if self._absent.pop(row, None) is not None:
             self._realm.tell({"event": "leave", "row": row})
 
-    def end_grace(self, now: float, for_all: bool = False) -> None:
+    def begin_tick(self, now: float) -> None:
         self._now = now
+        while self._deferred and self._deferred[0][0] <= now:
+            _, connection, claims = self._deferred.popleft()
+            if connection.open:
+                self._find_character(connection, claims)
+        self.end_grace()
+
+    def end_grace(self, for_all: bool = False) -> None:
         grace = self._realm.columns.settings.auth.grace_seconds
         while self._absent:
             row, since = next(iter(self._absent.items()))
-            if now - since < grace and not for_all:
+            if self._now - since < grace and not for_all:
                 return
             del self._absent[row]
             self._realm.tell({"event": "leave", "row": row})
 
     def _row_of(self, claims: Ticket) -> int | None:
         return self._realm.rows_by_account.get(claims.account, {}).get(claims.character)
+
+    def _has_stale_copy(self, claims: Ticket) -> bool:
+        row = self._row_of(claims)
+        return row is not None and bool(self._realm.columns[Stored].disowned[row])
 
     def _take_over(self, connection: Connection, claims: Ticket) -> bool:
         row = self._row_of(claims)
@@ -127,6 +158,8 @@ class Door:
         if error:
             log.warning("a login failed: %s", error)
             self.sessions.disconnect(connection, Reason.SERVER_FULL, "the store is unavailable")
+        elif "busy" in loaded or self._has_stale_copy(claims):
+            self._deferred.append((self._now + RETRY_SECONDS, connection, claims))
         elif self._seconds_left(loaded, "ban") != 0:
             reason = loaded["sanctions"]["ban"]["reason"]
             message = "banned" if reason in ("", "banned") else f"banned: {reason}"
@@ -135,7 +168,7 @@ class Door:
             self._join(connection, claims, loaded)
 
     def _join(self, connection: Connection, claims: Ticket, loaded: dict[str, Any]) -> None:
-        saved = self._realm.saver.latest(loaded["id"], loaded["saved"])
+        saved = self._realm.saver.latest(loaded)
         try:
             self._realm.saver.check(saved or {"columns": {}})
         except ValueError as error:
@@ -144,7 +177,7 @@ class Door:
             self.sessions.disconnect(connection, Reason.NOT_AUTHORISED, message)
             return
         event = {"event": "join", "name": claims.name, "id": loaded["id"], "saved": saved}
-        event |= {"account": claims.account, "key": claims.character}
+        event |= {"account": claims.account, "key": claims.character, "epoch": loaded["epoch"]}
         self._let_in(connection, event | {"muted_seconds": self._seconds_left(loaded, "mute")})
 
     def _let_in(self, connection: Connection, event: Event) -> bool:

@@ -10,6 +10,8 @@ from ecs_server.admin import roster
 from ecs_server.admin.contacts import AdminError
 from ecs_server.admin.roster import Target
 from ecs_server.core import Core
+from ecs_server.drain import DEFAULT_SECONDS, Drain
+from ecs_server.game.events import Notice
 from net.wire import Reason
 
 log = logging.getLogger(__name__)
@@ -20,15 +22,15 @@ STORE_SECONDS = 35
 class Command(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    action: Literal["players", "kick", "ban", "unban", "mute", "unmute", "announce"]
+    action: Literal["players", "kick", "ban", "unban", "mute", "unmute", "announce", "drain"]
     who: str = ""
     text: str = ""
     seconds: float | None = Field(None, gt=0)  # None is for ever
 
 
 class Moderator:
-    def __init__(self, core: Core, has_accounts: bool) -> None:
-        self._core, self._realm, self._has_accounts = core, core.realm, has_accounts
+    def __init__(self, core: Core, drain: Drain) -> None:
+        self._core, self._realm, self._drain = core, core.realm, drain
 
     async def carry_out(self, fields: dict[str, Any]) -> str:
         try:
@@ -44,6 +46,11 @@ class Moderator:
     async def _change(self, command: Command) -> str:
         if command.action == "announce":
             return self._announce(command.text)
+        if command.action == "drain":
+            self._drain.begin(seconds := command.seconds or DEFAULT_SECONDS)
+            return (
+                f"sending {len(self._core.sessions)} players away over {seconds:g} s, then stopping"
+            )
         if command.action == "unban":
             return await self._sanction(Target(command.who.removeprefix("account:"), []), command)
         target = roster.find(self._realm, command.who)
@@ -61,7 +68,7 @@ class Moderator:
 
     def _announce(self, text: str) -> str:
         try:
-            self._realm.world.announce(text)  # only sends, so a recording need not hold it
+            self._realm.world.send_everywhere(Notice(text))  # a recording need not hold it
         except ValueError as error:
             raise AdminError(f"not announced: {error}") from None
         return f"announced {text!r}"
@@ -73,7 +80,7 @@ class Moderator:
         return f"kicked {target}"
 
     async def _sanction(self, target: Target, command: Command) -> str:
-        if not self._has_accounts:
+        if not self._core.door.has_accounts:
             raise AdminError(f"{command.who!r} is no account: auth.secret is not set")
         if not target.account:
             raise AdminError("an account cannot be empty")

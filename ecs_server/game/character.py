@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ecs.components import Identity, Motion, Pace
+from ecs.components import Identity, Motion, Ownership, Pace
 from ecs.world import Entity
 from ecs_server.game.components import Row
 from ecs_server.game.events import CharacterGone
@@ -21,29 +21,31 @@ class Character:
     """A handle that is safe to keep: once the character has gone, using it raises CharacterGone."""
 
     def __init__(self, realm: "Realm", entity: Entity) -> None:
-        self._realm, self._entity = realm, entity
+        self._realm, self.entity = realm, entity
         self.row = entity.row
         self.id = int(realm.columns[Identity].id[self.row])
         self.kind, self.name = realm.simulation.label(self.row)
-        self.is_player = self.row in realm.players
-        self.account = realm.players[self.row].account if self.is_player else None  # None: a guest
+        self.remote = bool(realm.columns[Ownership].remote[self.row])
+        self.is_player = bool(realm.columns[Identity].is_player[self.row])
+        player = realm.players.get(self.row)
+        self.account = player.account if player else None  # None: a guest, or not ours
 
     def __repr__(self) -> str:
         return f"<Character {self.id} {self.kind} {self.name!r}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Character) and self._entity == other._entity
+        return isinstance(other, Character) and self.entity == other.entity
 
     def __hash__(self) -> int:
-        return hash(self._entity)
+        return hash(self.entity)
 
     def __getitem__(self, component: type) -> Any:
         """This character's values of a component, as in `character[Health].points -= 5`."""
-        return Row(lambda: self._columns(component), self.row)
+        return Row(lambda: self._columns(component), self.row, self._check_ours)
 
     @property
     def present(self) -> bool:
-        return self._entity in self._realm.columns
+        return self.entity in self._realm.columns
 
     @property
     def position(self) -> tuple[float, float, float]:
@@ -57,6 +59,7 @@ class Character:
     @property
     def document(self) -> dict[str, Any]:
         """JSON data of the game's own, saved with an account. Ask again each time you change it."""
+        self._check_ours()
         self._columns(Identity)
         self._realm.saver.touched.add(self.row)
         return self._realm.saver.documents.setdefault(self.row, {})
@@ -69,17 +72,21 @@ class Character:
     def send(self, packet: object) -> None:
         """At once. Nothing happens if no client is playing this character."""
         data = self._realm.encode(packet)
-        if self.present:
+        if self.present and self.remote:
+            self._realm.elsewhere.send(np.array([self.row]), data)
+        elif self.present:
             self._realm.outside.send(self.row, data)
 
     def send_to_viewers(self, packet: object) -> None:
         """To this character and all who see it, on their next cycles."""
         self._columns(Identity)
-        rows = np.append(self._realm.outside.viewers_of(self.row), self.row)
-        self._realm.outside.post(rows, self._realm.encode(packet))
+        data = self._realm.encode(packet)
+        self._realm.post_to_viewers(self.row, data)
+        self._realm.elsewhere.send_to_viewers(self.row, data)
 
     def teleport(self, x: float, y: float, space: int | None = None) -> None:
         """Arrive at rest, on the floor and outside any wall. Viewers snap to the new place."""
+        self._check_ours()
         edge, motion = self._realm.columns.settings.world.half_extent, self._columns(Motion)
         place = np.clip(_finite(x, y), -edge, edge)
         if space is not None:
@@ -90,16 +97,19 @@ class Character:
 
     def knock_back(self, velocity_x: float, velocity_y: float) -> None:
         """Replace the velocity. Braking takes it from there."""
+        self._check_ours()
         velocity = np.clip(_finite(velocity_x, velocity_y), -MAX_SPEED, MAX_SPEED)
         self._columns(Motion).velocity[self.row, :2] = velocity
 
     def despawn(self) -> None:
         """Remove a character that has no player. In a system, it goes when the system returns."""
+        self._check_ours()
         if self.is_player:
             raise ValueError("a player cannot be despawned; use kick")
-        self._realm.despawn(self._entity)
+        self._realm.despawn(self.entity)
 
     def kick(self, message: str = "kicked") -> None:
+        self._check_ours()
         if self.present:
             self._realm.outside.expel(self.row, Reason.KICKED, message)
 
@@ -111,10 +121,15 @@ class Character:
 
     def mute(self, seconds: float | None = None) -> None:
         """For a time or for ever; 0 lifts it. A guest's ends when the guest leaves."""
+        self._check_ours()
         if self.present and self.is_player:
             self._realm.mute(self.row, seconds)
         if self.account:
             self._realm.outside.sanction(self.account, "mute", seconds, "")
+
+    def _check_ours(self) -> None:
+        if self.remote:
+            raise PermissionError(f"{self!r} belongs to another node; reach it with world.ask")
 
     def _columns(self, component: type) -> Any:
         if not self.present:

@@ -1,5 +1,6 @@
 """How a game declares its columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -70,12 +71,13 @@ class Component:
 class Row:
     """One character's values of a component. Numbers come out as plain Python ones."""
 
-    def __init__(self, columns: Any, row: int) -> None:
-        vars(self).update(_columns=columns, _row=row)
+    def __init__(self, columns: Any, row: int, check_writable: Callable[[], None]) -> None:
+        vars(self).update(_columns=columns, _row=row, _check_writable=check_writable)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._columns(), name)[self._row]
         return value if value.ndim else value.item()
 
     def __setattr__(self, name: str, value: Any) -> None:
+        self._check_writable()
         getattr(self._columns(), name)[self._row] = value

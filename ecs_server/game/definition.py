@@ -24,6 +24,7 @@ SectionT = TypeVar("SectionT", bound=type[Section])
 Phase = Literal["before_movement", "after_movement"]
 WorldFunction = Callable[["World"], Awaitable[None] | None]
 Handler = Callable[["World", "Character", T], Awaitable[None] | None]
+Answerer = Callable[["World", "Character", T], Any]
 
 PHASES = ("before_movement", "after_movement")
 MAX_REPLICATED_BYTES = {"viewers": 128, "owner": 512}  # for one character
@@ -41,6 +42,7 @@ class Game:
         self.systems: dict[str, list[Callable[[World], None]]] = {phase: [] for phase in PHASES}
         self.packets: dict[type, Layout] = {Notice: Layout.of(wire.FIRST_GAME_ID, Notice)}
         self.handlers: dict[type, list[Handler[Any]]] = defaultdict(list)
+        self.answerers: dict[type, tuple[Answerer[Any], Layout]] = {}
         self.starters: list[WorldFunction] = []
         self.reloaders: list[WorldFunction] = []
         self.sections: dict[str, type[Section]] = {}
@@ -95,6 +97,20 @@ class Game:
 
         return add
 
+    def answers(self, kind: type[T]) -> Callable[[Answerer[T]], Answerer[T]]:
+        """Answer `world.ask` or `world.deal`, on whichever node owns the character.
+
+        `kind` is a dataclass with a packet's kinds of field. No client can send it.
+        """
+
+        def add(function: Answerer[T]) -> Answerer[T]:
+            if any(known.__name__ == kind.__name__ for known in self.answerers):
+                raise GameError(f"two functions answer a message named {kind.__name__}")
+            self.answerers[kind] = function, Layout.of(0, kind)
+            return function
+
+        return add
+
     def on_start(self, function: WorldFunction) -> WorldFunction:
         """Run once, before anyone enters."""
         self.starters.append(function)
@@ -127,6 +143,8 @@ class Game:
             self.systems[phase] += other.systems[phase]
         for kind, handlers in other.handlers.items():
             self.handlers[kind] += handlers
+        for kind, (function, _) in other.answerers.items():
+            self.answers(kind)(function)
         self.starters += other.starters
         self.reloaders += other.reloaders
 

@@ -52,4 +52,8 @@ class CharacterGone(LookupError):
 
 
 class CallFailed(Exception):
-    """The slow work raised, or the store could not make a transaction durable."""
+    """The slow work raised, the store could not make a change durable, or a node is silent."""
+
+
+class Refused(Exception):
+    """A rule of the game says no, in words for the player. It reaches an asker on any node."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ecs.world import Array
-from ecs_server.store.records import Rows
 from net.wire import Reason
 
 
@@ -26,4 +25,4 @@ class Outside:
 
     def call(self, number: int, function: Callable[..., Any], *arguments: Any) -> None: ...
 
-    def save(self, number: int, parts: list[Rows]) -> None: ...
+    def store(self, number: int, method: str, *arguments: Any) -> None: ...

@@ -51,6 +51,9 @@ class Layout(NamedTuple):
     def decode(self, body: Reader) -> dict[str, Any]:
         return {name: _read(kind, body) for name, kind in self.fields.items()}
 
+    def decode_whole(self, packet: bytes) -> dict[str, Any]:
+        return self.decode(Reader(packet[wire.HEADER.size :]))
+
 
 def _write(kind: str, value: Any) -> bytes:
     if kind == "int":

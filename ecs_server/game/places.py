@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ecs.components import Identity, Motion, Pace
+from ecs.components import Identity, Motion, Ownership, Pace
 from ecs.levels import Terrain
 from ecs.schedule import System
 from ecs.world import Array, Life, World
@@ -62,7 +62,7 @@ class Places:
     def occupants(self) -> list[tuple[Level, Array]]:
         """Each level that has regions, with the (rows, region numbers) of those in one."""
         world, found = self._world, []
-        spaces, alive = world[Identity].space, world[Life].alive
+        spaces, alive = world[Identity].space, world[Life].alive & ~world[Ownership].remote
         for name, level in self.levels.items():
             if level.regions:
                 theirs = [space for space, each in self._names.items() if name in (MAIN, each)]

@@ -14,22 +14,26 @@ from typing import Any
 
 import numpy as np
 
-from ecs.components import Control, Identity, InputQueue, Motion
+from ecs.components import Control, Identity, InputQueue, Motion, Ownership
 from ecs.schedule import System, Timer, untimed
 from ecs.settings import Settings
 from ecs.world import Entity
 from ecs.world import World as Columns
+from ecs_server.game.deals import Deals
 from ecs_server.game.definition import Game
+from ecs_server.game.elsewhere import Elsewhere
 from ecs_server.game.events import CallFailed, Entered, Left, RegionEntered, RegionLeft, Spawned
+from ecs_server.game.keeping import Keeping
 from ecs_server.game.outside import Outside
 from ecs_server.game.places import Places, Regions
+from ecs_server.game.questions import Questions
 from ecs_server.game.saving import Saver, Stored
 from ecs_server.game.tasks import Promise, Tasks
 from ecs_server.game.transactions import Transactions
 from ecs_server.game.world import World
 from ecs_server.levels.level import Level
 from ecs_server.simulation import Additions, Origin, Simulation
-from net.wire import Reader
+from net.wire import Reader, Reason
 
 MAX_CALLS = 10_000  # under way at once
 
@@ -60,6 +64,7 @@ class Player:
 class Realm:
     def __init__(self, settings: Settings, game: Game, origin: Origin) -> None:
         self.game, self.outside, self.journal = game, Outside(), Journal()
+        self.elsewhere = Elsewhere()
         self.simulation = Simulation(settings, origin, self._additions())
         self.columns = self.simulation.world
         self.places = Places(self.columns)
@@ -68,9 +73,11 @@ class Realm:
             self.columns,
             game,
             self.tasks,
-            lambda parts: self.ask(lambda n: self.outside.save(n, parts)),
+            lambda parts: self.ask(lambda n: self.outside.store(n, "save", parts)),
         )
+        self.saver.on_disowned = self._expel_stale_copy
         self.transactions = Transactions(self.columns, self.saver)
+        self.questions, self.deals, self.keeping = Questions(self), Deals(self), Keeping(self)
         self.world = World(self)
         self.players: dict[int, Player] = {}  # by row
         self.rows_by_name: dict[str, list[int]] = {}
@@ -106,6 +113,12 @@ class Realm:
                 self.tasks.start(function, self.world)
         self._catch_up()
 
+    def act(self, handler: Callable[..., Any], *arguments: Any) -> None:
+        """Between ticks, run a handler for another node. No recording hears of it."""
+        with self._turn():
+            self.tasks.start(handler, *arguments)
+        self._catch_up()
+
     def set_levels(self, levels: dict[str, Level]) -> None:
         """All of them, by name, in place of those before."""
         with self._turn():
@@ -126,8 +139,8 @@ class Realm:
         if len(self._calls) >= MAX_CALLS:
             raise CallFailed(f"{MAX_CALLS} calls are under way already")
         number = next(self._call_numbers)
-        promise = self._calls[number] = Promise()
         send(number)
+        promise = self._calls[number] = Promise()
         return promise
 
     def encode(self, packet: object) -> bytes:
@@ -136,9 +149,18 @@ class Realm:
         limit = self.columns.settings.network.max_packet_size
         return self.game.packets[type(packet)].encode(vars(packet), limit)
 
+    def post_to_viewers(self, row: int, packet: bytes) -> None:
+        self.outside.post(np.append(self.outside.viewers_of(row), row), packet)
+
+    def post_to_ids(self, ids: list[int] | None, packet: bytes) -> None:
+        """To those of them who are our players; with None, to all."""
+        known = self.simulation.rows_by_id
+        rows = self.players if ids is None else [known[each] for each in ids if each in known]
+        self.outside.post(np.fromiter(rows, np.intp), packet)
+
     def despawn(self, entity: Entity) -> None:
         if self.in_system:
-            self.tasks.later(0, self.despawn, entity)
+            self.world.later(0, self.despawn, entity)
         elif entity in self.columns:
             self.saver.depart(entity.row)
             self.simulation.despawn(entity)
@@ -167,8 +189,7 @@ class Realm:
                 getattr(self, f"_on_{event['event']}")(event, seat or (lambda entity: None))
 
     def _on_start(self, event: Event, seat: Seat) -> None:
-        for function in self.game.starters:
-            self.tasks.start(function, self.world)
+        self.keeping.start(self.game.starters)
 
     def _on_walker(self, event: Event, seat: Seat) -> None:
         entity = self.simulation.spawn("walker", event["name"])
@@ -181,6 +202,7 @@ class Realm:
     def _on_join(self, event: Event, seat: Seat) -> None:
         entity = self.simulation.spawn("player", event["name"], event.get("id"))
         event["row"] = row = entity.row
+        self.columns[Ownership].epoch[row] = event.get("epoch", 0)
         if saved := event.get("saved"):
             self.saver.restore(row, saved)
         else:
@@ -226,6 +248,10 @@ class Realm:
     def _on_mute(self, event: Event, seat: Seat) -> None:
         if event["row"] in self.players:
             self.mute(event["row"], event["seconds"])
+
+    def _expel_stale_copy(self, row: int) -> None:
+        message = "this character must be loaded again; reconnect"
+        self.outside.expel(row, Reason.ENTERED_ELSEWHERE, message)
 
     def _remove_player(self, row: int) -> None:
         character, player = self.world.character(row), self.players[row]

@@ -6,16 +6,18 @@ have been committed all the same, so the next one rewrites everyone.
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ecs.components import Identity, Motion
-from ecs.world import Array, World, column
+from ecs.components import Identity, Motion, Ownership
+from ecs.world import Array, Life, World, column
 from ecs_server.game.definition import Game
 from ecs_server.game.events import CallFailed
+from ecs_server.game.saved_state import as_json, restore_column, single_as_data, single_from_data
 from ecs_server.game.tasks import Promise, Tasks
 from ecs_server.store.records import Rows
 
@@ -23,10 +25,12 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 PATIENCE_SECONDS = 5.0  # with a batch, before the transactions that wait on it fail
+NO_EPOCH = 2**32 - 1  # that the store would accept
 
 
 class Stored(NamedTuple):
     has_account: Array = column(np.bool_)
+    disowned: Array = column(np.bool_)  # the store has a truer copy, so this one is never written
 
 
 @dataclass
@@ -48,14 +52,16 @@ class Saver:
         self.departed: dict[int, Rows] = {}  # by character id, until they are saved
         self.batches = self.failures = 0
         self.trouble: str | None = None
+        self.on_disowned: Callable[[int], None] = lambda row: None
         self._world, self._tasks, self._write = world, tasks, write
+        self._dealing: set[int] = set()  # rows whose stored epoch may be ahead of ours
         self._columns = {
             f"{component.__name__}.{name}": (component, name)
             for component, name, spec in game.columns()
             if spec.persist
         }
         self._staged: list[tuple[list[Change], Promise]] = []
-        self._writing: list[Promise] | None = None  # the transactions in the batch under way
+        self._writing: list[tuple[list[Change], Promise]] | None = None  # in the batch under way
         self._sent_at = self._everyone_at = 0.0
 
     @property
@@ -72,7 +78,7 @@ class Saver:
         for key, values in self.columns().items():
             if key in saved["columns"]:
                 scratch = np.zeros(values.shape[1:], values.dtype).reshape(-1)
-                _restore_column(scratch, saved["columns"][key], key)
+                restore_column(scratch, saved["columns"][key], key)
 
     def restore(self, row: int, saved: dict[str, Any]) -> None:
         motion = self._world[Motion]
@@ -82,31 +88,51 @@ class Saver:
         self.touched.add(row)
         for key, values in self.columns().items():
             if key in saved["columns"]:
-                _restore_column(values[row : row + 1].reshape(-1), saved["columns"][key], key)
+                restore_column(values[row : row + 1].reshape(-1), saved["columns"][key], key)
 
-    def latest(self, character_id: int, stored: dict[str, Any] | None) -> dict[str, Any] | None:
-        """`stored`, unless the character has left with a state that the store does not have yet."""
-        if not (rows := self.departed.get(character_id)):
-            return stored
-        document = rows.documents.get(character_id)  # absent if it could not be made JSON
-        return {
-            "space": int(rows.space[0]),
-            "position": rows.position[0].tolist(),
-            "yaw": float(rows.yaw[0]),
-            "columns": {key: values[0].tolist() for key, values in rows.columns.items()},
-            "document": json.loads(document) if document else (stored or {}).get("document", {}),
-        }
+    def latest(self, loaded: dict[str, Any]) -> dict[str, Any] | None:
+        """As stored, unless the character has left with a state that the store lacks as yet."""
+        rows, stored = self.departed.get(loaded["id"]), loaded["saved"]
+        if not rows or rows.epochs != [loaded["epoch"]]:
+            return stored  # type: ignore[no-any-return]
+        # The document is absent if it could not be made JSON.
+        return {"document": (stored or {}).get("document", {})} | single_as_data(rows)
+
+    def as_data(self, change: Change) -> dict[str, Any]:
+        return single_as_data(self._take_changed([change]))
+
+    def rows_of(self, data: dict[str, Any]) -> Rows:
+        return single_from_data(data, {key: each.dtype for key, each in self.columns().items()})
+
+    @contextmanager
+    def dealing(self, row: int) -> Iterator[None]:
+        self._dealing.add(row)
+        try:
+            yield
+        finally:
+            self._dealing.remove(row)
+            if row in self.documents:
+                self.touched.add(row)  # a save of it may have been refused meanwhile
+
+    def disown(self, row: int) -> None:
+        stored = self._world[Stored]
+        if stored.has_account[row] and not stored.disowned[row]:
+            stored.disowned[row] = True
+            self.on_disowned(row)
 
     def depart(self, row: int) -> None:
-        if self._world[Stored].has_account[row]:
+        stored = self._world[Stored]
+        if stored.has_account[row] and not stored.disowned[row]:
             self.departed[self._id(row)] = self._take(np.array([row]), {row})
-            self._world[Stored].has_account[row] = False
+        stored.has_account[row] = False
         self.documents.pop(row, None)
         self.touched.discard(row)
 
+    def for_the_store(self, changes: list[Change]) -> list[Change]:
+        return [each for each in changes if self._world[Stored].has_account[each.row]]
+
     def stage(self, changes: list[Change]) -> Promise:
-        durable = Promise()
-        changes = [each for each in changes if self._world[Stored].has_account[each.row]]
+        durable, changes = Promise(), self.for_the_store(changes)
         if not changes:
             durable.settle()
         elif self.trouble:
@@ -131,7 +157,7 @@ class Saver:
             self._everyone_at = now
             if len(rows := np.flatnonzero(self._world[Stored].has_account)):
                 parts.append(self._take(rows, self.touched))
-        parts += [self._take_changed(change) for changes, _ in self._staged for change in changes]
+        parts += [self._take_changed(changes) for changes, _ in self._staged]
         if parts:
             self._tasks.start(self._save, parts, everyone)
         elif everyone:
@@ -140,10 +166,10 @@ class Saver:
     async def _save(self, parts: list[Rows], everyone: bool) -> None:
         departed, touched = dict(self.departed), set(self.touched) if everyone else set()
         self.touched -= touched
-        self._writing, self._staged = [durable for _, durable in self._staged], []
+        self._writing, self._staged = self._staged, []
         self._sent_at, was_troubled = self._tasks.seconds, self.trouble
         try:
-            await self._write(parts)
+            fenced = set(await self._write(parts) or ())
         except CallFailed as error:
             self.touched |= touched & self.documents.keys()
             self._fail(str(error))
@@ -156,9 +182,26 @@ class Saver:
             if was_troubled:
                 self.trouble = None
                 log.info("the store works again")
-            for durable in self._writing:
-                durable.settle()
+            refused = [
+                not durable.settled and any(self._id(each.row) in fenced for each in changes)
+                for changes, durable in self._writing
+            ]
+            self._disown_the_fenced(parts, fenced)
+            for (_, durable), is_refused in zip(self._writing, refused, strict=True):
+                durable.settle(error=CallFailed("the account has moved") if is_refused else None)
         self._writing = None
+
+    def _disown_the_fenced(self, parts: list[Rows], fenced: set[int]) -> None:
+        """Those whose epoch was refused, unless it was a deal of ours that raised it."""
+        world = self._world
+        for character_id in fenced:
+            tried = [
+                each.epochs[each.ids == character_id] for each in parts if each.epochs is not None
+            ]
+            for row in np.flatnonzero((world[Identity].id == character_id) & world[Life].alive):
+                is_current = (np.concatenate(tried) == world[Ownership].epoch[row]).all()
+                if is_current and row not in self._dealing:
+                    self.disown(int(row))
 
     def _fail(self, cause: str) -> None:
         if not self.trouble:
@@ -166,8 +209,14 @@ class Saver:
         self.trouble = cause
         self.failures += 1
         self.touched |= self.documents.keys()
-        waiting, self._staged = [*(self._writing or ()), *(each for _, each in self._staged)], []
-        for durable in waiting:
+        in_doubt = [each for each in self._writing or () if not each[1].settled]
+        if self._world.settings.cluster.nats_url:
+            # Another node may load one of a pair as committed, and then rewriting the other would
+            # copy what was traded. So both go back to what the store has.
+            for change in [each for changes, _ in in_doubt if len(changes) > 1 for each in changes]:
+                self.disown(change.row)
+        waiting, self._staged = [*in_doubt, *self._staged], []
+        for _, durable in waiting:
             durable.settle(error=CallFailed(cause))
 
     def _take(self, rows: Array, with_documents: set[int]) -> Rows:
@@ -181,32 +230,17 @@ class Saver:
                     log.error("the document of character %d is not saved: %s", self._id(row), error)
         columns = {key: values[rows] for key, values in self.columns().items()}
         state = identity.space[rows], motion.position[rows], motion.yaw[rows]
-        return Rows(identity.id[rows], *state, columns, documents)
+        epochs = self._world[Ownership].epoch[rows]
+        epochs[self._world[Stored].disowned[rows]] = NO_EPOCH
+        return Rows(identity.id[rows], *state, columns, documents, epochs)
 
-    def _take_changed(self, change: Change) -> Rows:
-        rows = self._take(np.array([change.row]), set())
-        for key, value in change.columns.items():
-            rows.columns[key][0] = value
-        rows.documents[self._id(change.row)] = as_json(change.document)
-        return rows
+    def _take_changed(self, changes: list[Change]) -> Rows:
+        rows = self._take(np.array([change.row for change in changes]), set())
+        for index, change in enumerate(changes):
+            for key, value in change.columns.items():
+                rows.columns[key][index] = value
+            rows.documents[self._id(change.row)] = as_json(change.document)
+        return rows._replace(together=True)
 
     def _id(self, row: int) -> int:
         return int(self._world[Identity].id[row])
-
-
-def as_json(value: Any) -> str:
-    try:
-        return json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"not JSON: {error}") from None
-
-
-def _restore_column(target: Array, saved: Any, key: str) -> None:
-    """A column that has grown keeps its default in the new places."""
-    values = np.ravel(np.array(saved, object))
-    if any(values[len(target) :]):
-        raise ValueError(f"{key} was saved with {len(values)} values, and now holds {len(target)}")
-    try:
-        target[: len(values)] = values[: len(target)].tolist()
-    except (OverflowError, ValueError):
-        raise ValueError(f"{key} was saved as {saved}, which {target.dtype} cannot hold") from None

@@ -8,6 +8,7 @@ import heapq
 import inspect
 import logging
 from collections.abc import Callable, Coroutine, Generator
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -47,7 +48,8 @@ class Tasks:
     def __init__(self) -> None:
         self.failures = 0
         self.on_failure: Callable[[Exception], None] = lambda error: None
-        self._timers: list[tuple[float, int, Callable[..., Any], tuple[Any, ...]]] = []
+        self.cause: object = None  # of the running handler; its timers and awaits carry it on
+        self._timers: list[tuple[float, int, object, Callable[..., Any], tuple[Any, ...]]] = []
         self._order = count()
         self._logged_at: dict[str, float] = {}
         self.seconds = 0.0  # since the first tick; timers set before it count from there
@@ -63,13 +65,22 @@ class Tasks:
             if inspect.iscoroutine(result):
                 self._advance(name, result)
 
-    def later(self, seconds: float, handler: Callable[..., Any], *arguments: Any) -> None:
+    def start_for(self, cause: object, handler: Callable[..., Any], *arguments: Any) -> None:
+        outer, self.cause = self.cause, cause
+        try:
+            self.start(handler, *arguments)
+        finally:
+            self.cause = outer
+
+    def later(
+        self, cause: object, seconds: float, handler: Callable[..., Any], *arguments: Any
+    ) -> None:
         if not seconds >= 0:
             raise ValueError(f"cannot wait for {seconds} seconds")
         if len(self._timers) >= MAX_TIMERS:
             raise OverflowError(f"{MAX_TIMERS} timers are waiting already")
         heapq.heappush(
-            self._timers, (self.seconds + seconds, next(self._order), handler, arguments)
+            self._timers, (self.seconds + seconds, next(self._order), cause, handler, arguments)
         )
 
     def run_due(self) -> None:
@@ -77,8 +88,8 @@ class Tasks:
         due = []
         while self._timers and self._timers[0][0] <= self.seconds + 1e-9:
             due.append(heapq.heappop(self._timers))
-        for _, _, handler, arguments in due:
-            self.start(handler, *arguments)
+        for _, _, cause, handler, arguments in due:
+            self.start_for(cause, handler, *arguments)
 
     def _advance(self, name: str, coroutine: Coroutine[Any, Any, Any]) -> None:
         try:
@@ -90,7 +101,7 @@ class Tasks:
         except Exception as error:
             self._report(name, error)
         else:
-            awaited._wake = lambda: self._advance(name, coroutine)
+            awaited._wake = partial(self.start_for, self.cause, self._advance, name, coroutine)
 
     def _report(self, name: str, error: Exception) -> None:
         if isinstance(error, CharacterGone):

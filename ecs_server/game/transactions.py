@@ -3,14 +3,15 @@
 import inspect
 import json
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ecs.world import Entity, World
 from ecs_server.game.events import CharacterGone
-from ecs_server.game.saving import Change, Saver, as_json
+from ecs_server.game.saved_state import as_json
+from ecs_server.game.saving import Change, Saver
 from ecs_server.game.tasks import Promise
 
 T = TypeVar("T")
@@ -27,7 +28,13 @@ class Transactions:
     def involve(self, row: int) -> bool:
         return row in self._locked or any(row in rows for rows, _ in self._waiting)
 
-    async def run(self, change: Callable[[], T], entities: Sequence[Entity]) -> T:
+    async def run(
+        self,
+        change: Callable[[], T],
+        entities: Sequence[Entity],
+        commit: Callable[[T, list[Change]], Awaitable[None]] | None = None,
+    ) -> T:
+        """`commit` makes the changes durable in the saver's place, or raises."""
         rows, turn = {entity.row for entity in entities}, Promise()
         if rows & self.closed:
             raise CharacterGone("a character of the transaction is leaving")
@@ -38,16 +45,21 @@ class Transactions:
             if not all(entity in self._world for entity in entities):
                 raise CharacterGone("a character of the transaction has left")
             result, changes, before = self._rehearse(change, sorted(rows))
-            await self._saver.stage(changes)
+            await (commit(result, changes) if commit else self._saver.stage(changes))
             # Players stay until this ends, but anyone else may have gone, and lost its row.
             staying = {entity.row for entity in entities if entity in self._world}
             for each in changes:
                 if each.row in staying:
                     self._apply(each, before[each.row])
-            return result
-        finally:
-            self._locked -= rows
-            self._grant_turns()
+        except Exception:  # not `finally`: a world that is being thrown away must wake nobody
+            self._unlock(rows)
+            raise
+        self._unlock(rows)
+        return result
+
+    def _unlock(self, rows: set[int]) -> None:
+        self._locked -= rows
+        self._grant_turns()
 
     def _grant_turns(self) -> None:
         """In order of asking, for each character. It loops, since queues can be long."""

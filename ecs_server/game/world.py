@@ -1,12 +1,12 @@
 """The running world, as a game's systems and handlers see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs.components import Control, Identity, InputQueue, Motion
+from ecs.components import Control, Identity, InputQueue, Motion, Ownership
 from ecs.world import Array, Life
 from ecs_server.game.character import Character
 from ecs_server.game.events import CharacterGone, Notice, Spawned
@@ -42,8 +42,9 @@ class World:
 
     @property
     def alive(self) -> Array:
-        """True for each row that holds a character. Other rows hold leftovers."""
-        return self._columns[Life].alive
+        """True for each row with a character of this server's. Others are leftovers or mirrors."""
+        ours: Array = self._columns[Life].alive & ~self._columns[Ownership].remote
+        return ours
 
     @property
     def tick(self) -> int:
@@ -72,23 +73,35 @@ class World:
         return state
 
     def character(self, row: int) -> Character:
-        if not self.alive[row]:
+        if not self._columns[Life].alive[row]:
             raise CharacterGone(f"row {row} holds nobody")
         return Character(self._realm, self._columns.entity_at(row))
 
-    def find(self, character_id: int) -> Character | None:
+    def find(self, character_id: int, *, remote: bool = False) -> Character | None:
+        """With `remote`, also among the other nodes' characters that are near ours."""
         row = self._realm.simulation.rows_by_id.get(character_id)
+        if row is None and remote:
+            row = self._realm.simulation.mirror_of(character_id)
         return None if row is None else self.character(row)
 
     def players_named(self, name: str) -> list[Character]:
         """Names need not be unique."""
         return [self.character(row) for row in self._realm.rows_by_name.get(name, ())]
 
-    def neighbours(self, rows: ArrayLike, radius: float) -> tuple[Array, Array]:
+    async def locate(self, name: str) -> list[int]:
+        """The ids of the players of that name, on every node."""
+        theirs = await self._realm.elsewhere.locate(name)
+        return sorted({*theirs, *(each.id for each in self.players_named(name))})
+
+    def neighbours(
+        self, rows: ArrayLike, radius: float, *, remote: bool = False
+    ) -> tuple[Array, Array]:
         """Every pair of one of `rows` and another character within `radius`, in the same space."""
         if not radius >= 0:
             raise ValueError(f"a radius cannot be {radius}")
-        return pairs_within(self._columns, self._rows(rows), float(radius))
+        these, others = pairs_within(self._columns, self._rows(rows), float(radius))
+        wanted = slice(None) if remote else ~self._columns[Ownership].remote[others]
+        return these[wanted], others[wanted]
 
     def presses(self, button: int) -> Array:
         """The rows that pressed this bit of `buttons` in the last Movement, in input order."""
@@ -101,7 +114,9 @@ class World:
             raise RuntimeError(
                 "a system cannot spawn, as columns may move; use world.later(0, ...)"
             )
+        kept = self._realm.keeping.may_spawn()
         character = self.character(self._realm.simulation.spawn(kind, name).row)
+        self._columns[Ownership].kept[character.row] = kept
         try:
             character.teleport(x, y, space)
         except Exception:
@@ -143,9 +158,19 @@ class World:
         self[Motion].yaw[rows[pushing]] = wrap_yaw(yaw)
 
     def broadcast(self, packet: object, rows: ArrayLike | None = None) -> None:
-        """To all players, or to those among `rows`, on their next cycles."""
-        recipients = self._rows(self[Identity].is_player if rows is None else rows)
-        self._realm.outside.post(recipients, self._realm.encode(packet))
+        """To all of this server's players, or to those among `rows`, on their next cycles."""
+        data, players = self._realm.encode(packet), self[Identity].is_player
+        self._realm.outside.post(self._rows(players if rows is None else rows), data)
+        if rows is not None and self._realm.elsewhere.node:
+            mirrors = self._rows(rows, remote=True)
+            self._realm.elsewhere.send(mirrors[players[mirrors]], data)
+
+    def send_everywhere(self, packet: object, ids: Iterable[int] | None = None) -> None:
+        """As `broadcast`, but to the players of every node, or to those with these ids."""
+        data, ours = self._realm.encode(packet), self._realm.simulation.rows_by_id
+        wanted = None if ids is None else [int(each) for each in ids]
+        self._realm.post_to_ids(wanted, data)
+        self._realm.elsewhere.send_to_ids(wanted and [i for i in wanted if i not in ours], data)
 
     def announce(self, text: str) -> None:
         self.broadcast(Notice(text))
@@ -153,11 +178,15 @@ class World:
     def emit(self, character: Character, event: object) -> None:
         """Run the handlers that `game.on` declared for this event's class."""
         for handler in self._realm.game.handlers.get(type(event), ()):
-            self._realm.tasks.start(handler, self, character, event)
+            cause = self._realm.keeping.cause_of(character)
+            self._realm.tasks.start_for(cause, handler, self, character, event)
 
     def later(self, seconds: float, handler: Callable[..., Any], *arguments: Any) -> None:
         """Run a function, async or not, between systems. With 0, as soon as that can be."""
-        self._realm.tasks.later(seconds, handler, *arguments)
+        realm = self._realm
+        about = next((each for each in arguments if isinstance(each, Character)), None)
+        cause = realm.keeping.cause_of(about) if about else realm.tasks.cause
+        realm.tasks.later(cause, seconds, handler, *arguments)
 
     async def sleep(self, seconds: float) -> None:
         awake = Promise()
@@ -180,11 +209,34 @@ class World:
         """
         if not 1 <= len(characters) <= 2:
             raise ValueError("a transaction is over one or two characters")
-        return await self._realm.transactions.run(change, [each._entity for each in characters])
+        if any(each.remote for each in characters):
+            raise PermissionError("a character of another node needs world.deal")
+        return await self._realm.transactions.run(change, [each.entity for each in characters])
 
-    def _rows(self, rows: ArrayLike) -> Array:
+    async def ask(self, character: Character, message: object) -> Any:
+        """Run the `@game.answers` function on the character's own node, and return its JSON result.
+
+        Refused and CharacterGone come back too. After CallFailed, it may or may not have run.
+        """
+        return await self._realm.questions.ask(character, message)
+
+    async def deal(
+        self, change: Callable[[], T], ours: Character, other: Character, *, gaining: bool = False
+    ) -> T:
+        """A transaction with a character on any node. Returns the message.
+
+        `change` alters `ours` and returns a message, whose `@game.answers` function alters `other`.
+        Once both are durable, the message is emitted for `other`. `gaining` says that `ours` takes
+        and does not give, so that a guest's deal that is cut off never copies anything.
+        """
+        if ours.remote:
+            raise PermissionError(f"{ours!r} belongs to another node")
+        return await self._realm.deals.make(change, ours, other, gaining)
+
+    def _rows(self, rows: ArrayLike, remote: bool = False) -> Array:
         """Row numbers or a mask, as the numbers of those that are alive. Kernels trust these."""
         chosen = np.atleast_1d(rows)
         numbers = np.arange(self._columns.rows)[chosen if len(chosen) else []]
-        living: Array = numbers[self.alive[numbers]]
+        is_wanted = self._columns[Ownership].remote[numbers] == remote
+        living: Array = numbers[self._columns[Life].alive[numbers] & is_wanted]
         return living

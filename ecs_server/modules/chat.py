@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ecs_server import Character, Component, Game, Section, World, column, setting
+from ecs_server import Character, Component, Game, Refused, Section, World, column, setting
 
 game = Game()
 
@@ -59,15 +59,11 @@ class GlobalChannel:
     rested_at: float = 0.0
 
 
-class Refused(Exception):
-    """The message is for the player."""
-
-
 @game.on(Say)
-def say(world: World, speaker: Character, said: Say) -> None:
+async def say(world: World, speaker: Character, said: Say) -> None:
     try:
         _check(world, speaker, said)
-        _deliver(world, speaker, said)
+        await _deliver(world, speaker, said)
     except Refused as refusal:
         speaker.send(SayResult(said.request, False, str(refusal)))
     else:
@@ -87,36 +83,39 @@ def _check(world: World, speaker: Character, said: Say) -> None:
     talker.rested_at = max(talker.rested_at, world.now) + 1 / rules.rate
 
 
-def _deliver(world: World, speaker: Character, said: Say) -> None:
-    rules = world.settings.chat
-    listeners: np.ndarray | None = None  # everyone
-    match said.channel:
-        case "nearby":
-            _, others = world.neighbours([speaker.row], rules.nearby_radius)
-            listeners = np.append(others, speaker.row)
-        case "whisper":
-            listeners = np.unique([speaker.row, _the_player_named(world, said.to).row])
-        case "global":
-            channel = world.state(GlobalChannel)
-            if _too_soon(world, channel.rested_at, rules.global_rate, burst=rules.global_rate):
-                raise Refused("the global channel is busy")
-            channel.rested_at = max(channel.rested_at, world.now) + 1 / rules.global_rate
-        case _:
-            raise Refused("the channel is nearby, global or whisper")
+async def _deliver(world: World, speaker: Character, said: Say) -> None:
+    rules, heard = world.settings.chat, Heard(said.channel, speaker.id, speaker.name, said.text)
     try:
-        world.broadcast(Heard(said.channel, speaker.id, speaker.name, said.text), listeners)
+        match said.channel:
+            case "nearby":
+                _, others = world.neighbours([speaker.row], rules.nearby_radius, remote=True)
+                world.broadcast(heard, np.append(others, speaker.row))
+            case "whisper":
+                world.send_everywhere(heard, {speaker.id, await _the_player_named(world, said.to)})
+            case "global":
+                _take_a_global_turn(world)
+                world.send_everywhere(heard)
+            case _:
+                raise Refused("the channel is nearby, global or whisper")
     except ValueError:
         raise Refused("the message does not fit in a packet") from None
+
+
+def _take_a_global_turn(world: World) -> None:
+    channel, rate = world.state(GlobalChannel), world.settings.chat.global_rate
+    if _too_soon(world, channel.rested_at, rate, burst=rate):
+        raise Refused("the global channel is busy")
+    channel.rested_at = max(channel.rested_at, world.now) + 1 / rate
 
 
 def _too_soon(world: World, rested_at: float, rate: float, burst: int) -> bool:
     return (rested_at - world.now) * rate > burst - 1 + 1e-6
 
 
-def _the_player_named(world: World, name: str) -> Character:
-    match world.players_named(name):
-        case [player]:
-            return player
+async def _the_player_named(world: World, name: str) -> int:
+    match await world.locate(name):
+        case [player_id]:
+            return player_id
         case []:
             raise Refused("nobody of that name is playing")
         case _:

@@ -1,6 +1,6 @@
 """Melee combat: health, attacks judged by what the attacker saw, death and respawning.
 
-For games: `give_health`, `hurt`, and the events `Killed` and `Respawned`.
+For games: `give_health`, `hurt`, the message `Blow`, and the events `Killed` and `Respawned`.
 """
 
 import math
@@ -11,13 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ecs_server import (
+    CallFailed,
     Character,
+    CharacterGone,
     Component,
     Entered,
     Game,
     Identity,
     Motion,
     Pace,
+    Refused,
     Section,
     Spawned,
     Visibility,
@@ -107,8 +110,12 @@ class Respawned:
     """An event: the character is alive again, at a spawn point in the space where it died."""
 
 
-class Refused(Exception):
-    """The message is for the player."""
+@dataclass(frozen=True)
+class Blow:
+    """A message for `world.ask`, which hurts a character on any node. Answers [damage, killed]."""
+
+    attacker: int  # 0 for nobody
+    damage: int
 
 
 # Health
@@ -133,6 +140,14 @@ def hurt(world: World, target: Character, damage: int, by: Character | None = No
     if not health.points:
         _kill(world, target, by)
     return damage
+
+
+@game.answers(Blow)
+def take_blow(world: World, target: Character, blow: Blow) -> list[int]:
+    if not target[Health].points:
+        raise Refused("the target is already dead")
+    damage = hurt(world, target, blow.damage, by=world.find(blow.attacker, remote=True))
+    return [damage, target[Fighter].dead]
 
 
 @game.on(Entered)
@@ -228,21 +243,23 @@ def keep_history(world: World) -> None:
 
 
 @game.on(Attack)
-def attack(world: World, attacker: Character, order: Attack) -> None:
+async def attack(world: World, attacker: Character, order: Attack) -> None:
     rules, fighter = world.settings.combat, attacker[Fighter]
     try:
         target = _judge(world, attacker, order)
+        fighter.ready_at = max(fighter.ready_at, world.now) + rules.cooldown_seconds
+        damage, killed = await world.ask(target, Blow(attacker.id, rules.damage))
     except Refused as refusal:
         attacker.send(AttackResult(order.request, False, str(refusal), 0, False))
-        return
-    fighter.ready_at = max(fighter.ready_at, world.now) + rules.cooldown_seconds
-    damage = hurt(world, target, rules.damage, by=attacker)
-    attacker.send(AttackResult(order.request, True, "", damage, target[Fighter].dead))
+    except (CharacterGone, CallFailed):
+        attacker.send(AttackResult(order.request, False, "there is no such target", 0, False))
+    else:
+        attacker.send(AttackResult(order.request, True, "", damage, killed))
 
 
 def _judge(world: World, attacker: Character, order: Attack) -> Character:
     """The target, if the attack lands."""
-    rules, target = world.settings.combat, world.find(order.target)
+    rules, target = world.settings.combat, world.find(order.target, remote=True)
     if not attacker[Health].points:
         raise Refused("you are dead")
     if world.now < attacker[Fighter].ready_at - EARLY_SECONDS:

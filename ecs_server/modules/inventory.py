@@ -6,7 +6,7 @@ operation that is waiting for the store would overwrite any other change.
 
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,9 +16,11 @@ from pydantic import model_validator
 from ecs_server import (
     CallFailed,
     Character,
+    CharacterGone,
     Component,
     Entered,
     Game,
+    Refused,
     Section,
     Visibility,
     World,
@@ -161,8 +163,20 @@ class Used:
     item: str
 
 
-class Refused(Exception):
-    """The message is for the player. Raise it before changing anything."""
+@dataclass(frozen=True)
+class Gift:
+    """A deal's message, and then an event: a player is given these by another."""
+
+    item: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A deal's message, and then an event: a pile that held these is picked up."""
+
+    item: int
+    count: int
 
 
 # For games
@@ -299,43 +313,54 @@ async def drop_item(world: World, player: Character, order: DropItem) -> None:
 async def give_item(world: World, giver: Character, order: GiveItem) -> None:
     # Found first, so that nobody can hold up the bag of a player who is far away.
     other = _within_reach(world, giver, order.target)
-    takers = [other] if other and other.is_player else []
+    taker = other if other and other.is_player else None
 
-    def change() -> None:
+    def change() -> Gift:
         _check_alive(world, giver)
         _, kind = _kind(world, _held(giver[Bag], order.slot, order.count))
-        if not takers:
+        if not taker:
             raise Refused("there is no such player within reach")
-        _put(takers[0][Bag], kind, order.count, "their bag is full")
         _take(giver[Bag], order.slot, order.count)
+        return Gift(kind.id, order.count)
 
-    await _perform(world, giver, order.request, change, *takers)
+    await _perform(world, giver, order.request, change, taker)
+
+
+@game.answers(Gift)
+def accept_gift(world: World, taker: Character, gift: Gift) -> None:
+    _put(taker[Bag], _kind(world, gift.item)[1], gift.count, "their bag is full")
 
 
 @game.on(PickUp)
 async def pick_up(world: World, player: Character, order: PickUp) -> None:
-    claims, pile = world.state(Ground).claims, _within_reach(world, player, order.target)
+    other = _within_reach(world, player, order.target)
+    pile = other if other and other[Loot].count else None
 
-    def change() -> Character:
+    def change() -> Taken:
         _check_alive(world, player)
-        if not (pile and pile.present and pile[Loot].count):
+        if not pile:
             raise Refused("there is no such item within reach")
-        if pile in claims:
-            raise Refused("someone else got there first")
-        _put(player[Bag], _kind(world, pile[Loot].item)[1], pile[Loot].count)
-        claims[pile] = order  # at once, as the pile stays in sight until the store answers
-        return pile
+        taken = Taken(pile[Loot].item, pile[Loot].count)
+        _put(player[Bag], _kind(world, taken.item)[1], taken.count)
+        return taken
 
-    try:
-        if taken := await _perform(world, player, order.request, change):
-            _remove_pile(world, taken)
-    finally:
-        if pile and claims.get(pile) is order:
-            del claims[pile]
+    await _perform(world, player, order.request, change, pile, gaining=True)
+
+
+@game.answers(Taken)
+def give_up_pile(world: World, pile: Character, taken: Taken) -> None:
+    if "taken" in pile.document or Taken(pile[Loot].item, pile[Loot].count) != taken:
+        raise Refused("someone else got there first")
+    pile.document["taken"] = True
+
+
+@game.on(Taken)
+def clear_pile(world: World, pile: Character, taken: Taken) -> None:
+    _remove_pile(world, pile)
 
 
 def _within_reach(world: World, player: Character, character_id: int) -> Character | None:
-    other = world.find(character_id)
+    other = world.find(character_id, remote=True)
     if other is None or other == player or other.space != player.space:
         return None
     eyes, cover = player[Visibility], other[Visibility]
@@ -364,9 +389,17 @@ class UnderWay(dict[Character, Counter[int]]):
 
 
 async def _perform(
-    world: World, player: Character, request: int, change: Callable[[], Any], *others: Character
+    world: World,
+    player: Character,
+    request: int,
+    change: Callable[[], Any],
+    other: Character | None = None,
+    gaining: bool = False,
 ) -> Any:
-    """Answer a request. Returns what `change` did if it has just taken effect, and else None."""
+    """Answer a request. Returns what `change` did if it has just taken effect, and else None.
+
+    With an `other`, it is a deal.
+    """
     if known := _recall(player, request):
         player.send(known)
         return None
@@ -379,16 +412,13 @@ async def _perform(
     if waiting[request] > 1:
         return None  # answered along with the first
 
-    def change_and_remember() -> tuple[Any, InventoryResult]:
-        try:
-            outcome, result = change(), InventoryResult(request, True, "")
-        except Refused as refusal:
-            outcome, result = None, InventoryResult(request, False, str(refusal))
-        _remember(player, result)
-        return outcome, result
+    def carry_out(remembering: Callable[[], Any]) -> Awaitable[Any]:
+        if other:
+            return world.deal(remembering, player, other, gaining=gaining)
+        return world.transact(remembering, player)
 
     try:
-        outcome, result = await world.transact(change_and_remember, player, *others)
+        outcome, result = await _decide(world, player, request, change, carry_out)
     except CallFailed:
         outcome, result = None, InventoryResult(request, False, "the store is down; try again")
     finally:
@@ -398,6 +428,30 @@ async def _perform(
     for _ in range(times_sent):
         player.send(result)
     return outcome
+
+
+async def _decide(
+    world: World,
+    player: Character,
+    request: int,
+    change: Callable[[], Any],
+    carry_out: Callable[[Callable[[], Any]], Awaitable[Any]],
+) -> tuple[Any, InventoryResult]:
+    """A refusal is stored too, so that the same request sent again cannot then succeed."""
+    done = InventoryResult(request, True, "")
+
+    def change_and_remember() -> Any:
+        _remember(player, done)
+        return change()
+
+    try:
+        return await carry_out(change_and_remember), done
+    except Refused as refusal:
+        refused = InventoryResult(request, False, str(refusal))
+    except CharacterGone:
+        refused = InventoryResult(request, False, "that is no longer within reach")
+    await world.transact(lambda: _remember(player, refused), player)
+    return None, refused
 
 
 def _ledger(player: Character) -> dict[str, Any]:
@@ -474,7 +528,6 @@ def _put(bag: Bag, kind: Item, count: int, if_full: str = "your bag is full") ->
 class Ground:
     def __init__(self) -> None:
         self.dropped_at: OrderedDict[Character, float] = OrderedDict()  # oldest first
-        self.claims: dict[Character, PickUp] = {}
 
 
 @game.system("after_movement")

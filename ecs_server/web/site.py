@@ -73,7 +73,8 @@ async def serve_page(settings: Settings, sockets: Mapping[str, Handler]) -> Asyn
 @asynccontextmanager
 async def serve_players(
     current: Callable[[], Settings], play: Handler, tls: SSLContext | None
-) -> AsyncIterator[None]:
+) -> AsyncIterator[int]:
+    """Gives the port."""
     sock = listen(current().websocket.host, current().websocket.port)
 
     def screen(connection: ServerConnection, request: Request) -> Response | None:
@@ -84,7 +85,7 @@ async def serve_players(
 
     async with _serve(sock, play, screen, current(), tls):
         log.info("WebSocket players at %s://%s/", "wss" if tls else "ws", describe(sock))
-        yield
+        yield sock.getsockname()[1]
 
 
 def _serve(

@@ -1,0 +1,71 @@
+"""What all nodes must have alike, and the complaint when they do not."""
+
+import hashlib
+import json
+import logging
+import math
+from typing import Any
+
+from ecs_server.cluster.adverts import Advert
+from ecs_server.cluster.peers import Peers
+from ecs_server.game.realm import Realm
+from ecs_server.game.schema import schema_of
+
+log = logging.getLogger(__name__)
+
+REPEAT_SECONDS = 30
+_CONSEQUENCES = {
+    "movement": "characters walk differently on each",
+    "maps": "characters will be seen inside walls",
+    "regions": "characters will be missing from views",
+    "game": "the two do not share a world",
+}
+
+
+class Agreement:
+    def __init__(self, realm: Realm, has_accounts: bool) -> None:
+        self.differences: list[tuple[str, str]] = []  # node and topic
+        self._realm = realm
+        game = realm.game
+        self._game = _digest(
+            schema_of(game)["hash"],
+            sorted(layout for _, layout in game.answerers.values()),
+            {key: (each.dtype.str, each.shape[1:]) for key, each in realm.saver.columns().items()},
+            has_accounts,
+        )
+        self._complained_at = -math.inf
+
+    def fingerprints(self) -> dict[str, str]:
+        settings, levels = self._realm.columns.settings, self._realm.places.levels
+        return {
+            "movement": _digest(vars(settings.movement), settings.world.half_extent),
+            "maps": _digest({name: level.hash.hex() for name, level in levels.items()}),
+            "regions": _digest(settings.cluster.region_size),
+            "game": self._game,
+        }
+
+    def plays_our_game(self, advert: Advert) -> bool:
+        return advert.fingerprints.get("game") == self._game
+
+    def review(self, ours: dict[str, str], peers: Peers, now: float) -> None:
+        before, self.differences = (
+            self.differences,
+            [
+                (peer.advert.node, topic)
+                for peer in peers.by_id.values()
+                for topic in ours
+                if peer.advert.fingerprints.get(topic) != ours[topic]
+            ],
+        )
+        if before and not self.differences:
+            log.info("all nodes agree again")
+        elif self.differences != before or now - self._complained_at >= REPEAT_SECONDS:
+            self._complained_at = now
+            for node, topic in self.differences:
+                log.error(
+                    "node %s DIFFERS from this one in %s: %s", node, topic, _CONSEQUENCES[topic]
+                )
+
+
+def _digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,51 @@
+"""Joins a running server to its cluster, over NATS, and takes it out again."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from ecs.settings import Settings
+from ecs_server.cluster.identity import NodeIdentity
+from ecs_server.cluster.node import Node
+from ecs_server.core import Core
+from ecs_server.hosts import LoopHost
+from ecs_server.store.records import StoreError
+
+log = logging.getLogger(__name__)
+
+FIRST_CLAIM_SECONDS = 10
+RETIRE_SECONDS = 1
+
+
+@asynccontextmanager
+async def membership(core: Core, host: LoopHost, identity: NodeIdentity) -> AsyncIterator[Node]:
+    from ecs_server.cluster.nats_broker import NatsBroker  # only the cluster extra has its library
+
+    broker = NatsBroker(core.world.settings.cluster)
+    node = Node(core, host, broker, identity)
+    log.info("this is node %x of the cluster %r", identity.id, core.world.settings.cluster.name)
+    await broker.open()
+    try:
+        # Settled before the game starts, so that the first keeper runs on_start only once.
+        node.keeper.claim()
+        deadline = time.monotonic() + FIRST_CLAIM_SECONDS
+        while node.keeper.claiming and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        yield node
+    finally:
+        node.say_goodbye()
+        if core.door.has_accounts:
+            with suppress(StoreError, TimeoutError):  # the lease runs out by itself
+                await asyncio.wait_for(host.store.retire(identity.id), RETIRE_SECONDS)
+        await broker.close()
+
+
+def public_address(settings: Settings, host: str, port: int) -> str:
+    """Of a listener, as a player on another machine would write it."""
+    host = settings.cluster.public_host or (
+        socket.gethostname() if host in ("", "0.0.0.0", "::") else host
+    )
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,85 @@
+"""Turns other nodes' frames into read-only rows, and takes those away again."""
+
+import math
+
+import numpy as np
+
+from ecs.components import NOBODY, Identity, InputQueue, Label, Mirror, Ownership, Records
+from ecs.world import Array, Life
+from ecs_server.cluster.peers import Peers
+from ecs_server.game.realm import Realm
+from net import frames
+from net.frames import ENTRY, HEAD, SOURCE, STATE_BYTES
+from net.regions import Interest
+
+
+class Mirrors:
+    def __init__(self, realm: Realm, peers: Peers) -> None:
+        self._realm, self._world, self._peers = realm, realm.columns, peers
+        self.malformed = 0  # frames
+        self.refused = 0  # entries, at cluster.max_remote
+
+    def __len__(self) -> int:
+        return len(self._world) - len(self._realm.simulation.rows_by_id)
+
+    def take(self, messages: list[bytes], interest: Interest, keeper: int, now: float) -> Array:
+        """Returns the rows of our own characters that another node holds with a higher epoch."""
+        world = self._world
+        data, sources = self._join(messages, keeper, now)
+        entries = np.empty(len(data) // STATE_BYTES, ENTRY)
+        record_bytes = world[Records].public.shape[1]
+        count, malformed = frames.read_frames(data, sources, record_bytes, interest, entries)
+        self.malformed += malformed
+        entries = entries[:count]
+
+        table = np.empty(2 << world.rows.bit_length(), np.int32)
+        frames.find_rows(entries, world[Identity].id, world[Life].alive, table)
+        if len(newcomers := np.flatnonzero(entries["row"] == NOBODY)):
+            entries["row"][newcomers] = self._create(entries["id"][newcomers])
+
+        changed, superseded = np.empty(count, np.intp), np.empty(count, np.intp)
+        columns = world[Ownership], world[Mirror], world[Records].public, world[Label]
+        changes, losses = frames.write_mirrors(
+            data, sources, entries, *columns, changed, superseded
+        )
+        if changes:
+            self._realm.simulation.records.unpack(world, changed[:changes])
+        return superseded[:losses]
+
+    def expire(self) -> None:
+        """Those that a whole round has passed over: they have left, or are out of our reach."""
+        world, mirror = self._world, self._world[Mirror]
+        is_stale = mirror.round < self._peers.whole_rounds.take(mirror.peer)
+        if len(rows := np.flatnonzero(is_stale & world[Ownership].remote)):
+            world[Ownership].remote[rows] = False
+            world.destroy_many(rows)
+
+    def _join(self, messages: list[bytes], keeper: int, now: float) -> tuple[Array, Array]:
+        """The frames of known peers end to end, and a SOURCE for each."""
+        kept, sources, end = [], [], 0
+        for message in messages:
+            if len(message) < HEAD.size or not math.isfinite(
+                (head := HEAD.unpack_from(message))[3]
+            ):
+                self.malformed += 1
+                continue
+            _, node, round, its_time = head
+            if (peer := self._peers.by_id.get(node)) and peer.plays_our_game and round > 0:
+                self._peers.note_whole(peer, round - 1)
+                end += len(message)
+                sampled_at = peer.our_time(round, its_time, now)
+                kept.append(message)
+                sources.append((end, peer.place, round, sampled_at, node == keeper))
+        return np.frombuffer(b"".join(kept), np.uint8), np.array(sources, SOURCE)
+
+    def _create(self, ids: Array) -> Array:
+        """A row for each id, which may repeat; NOBODY for those past the limit."""
+        world = self._world
+        distinct, places = np.unique(ids, return_inverse=True)
+        count = min(len(distinct), max(world.settings.cluster.max_remote - len(self), 0))
+        self.refused += len(distinct) - count
+        rows = world.create_many(count)
+        world[Identity].id[rows], world[Ownership].remote[rows] = distinct[:count], True
+        world[InputQueue].last_input_at[rows] = np.inf  # so that Movement leaves them alone
+        found: Array = np.append(rows, np.full(len(distinct) - count, NOBODY))[places]
+        return found

@@ -1,0 +1,49 @@
+"""Shows other nodes' characters as their owners last told, carried forward to this tick.
+
+Without the carrying, a frame that came one tick late would make a walker stutter.
+"""
+
+from ecs.components import Identity, Mirror, Motion, Ownership, Pace, Visibility
+from ecs.kernels import kernel
+from ecs.schedule import System
+from ecs.world import Array, World
+
+CARRIED_CYCLES = 3  # after that many without news, a character stands still
+
+
+class PlaceMirrors(System):
+    """Runs before the game's systems, and again after them to undo whatever they wrote."""
+
+    components = (Mirror,)
+
+    def run(self, world: World) -> None:
+        longest = CARRIED_CYCLES * world.settings.replication.notify_interval_ms / 1000
+        shown = world[Identity], world[Motion], world[Pace], world[Visibility]
+        place_mirrors(world[Ownership].remote, world[Mirror], world.now, longest, *shown)
+
+
+@kernel
+def place_mirrors(
+    remote: Array,
+    mirror: Mirror,
+    now: float,
+    longest: float,
+    identity: Identity,
+    motion: Motion,
+    pace: Pace,
+    visibility: Visibility,
+) -> None:
+    for row in range(len(remote)):
+        if remote[row]:
+            state, age = mirror.state[row], now - mirror.sampled_at[row]
+            carried = min(age, longest)
+            for axis in range(3):
+                velocity = state["velocity"][axis]
+                # Not in height, which could go through the floor.
+                motion.position[row, axis] = (
+                    state["position"][axis] + (axis < 2) * velocity * carried
+                )
+                motion.velocity[row, axis] = velocity if age < longest else 0
+            motion.yaw[row], pace.teleports[row] = state["yaw"], state["teleports"]
+            identity.space[row], identity.is_player[row] = state["space"], state["is_player"] != 0
+            visibility.concealed[row], visibility.party[row] = state["concealed"], state["party"]
