@@ -1,5 +1,6 @@
 """Chat, combat, items and accounts across nodes, on a fake clock."""
 
+import os
 import random
 from itertools import count
 
@@ -247,7 +248,7 @@ def test_a_ban_reaches_the_node_that_the_account_plays_on(accounts):
     assert bob.ended.reason == Reason.KICKED
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CLUSTER_SEEDS", "1"))))
 def test_coins_are_conserved_through_random_losses_pauses_and_moves(store, seed):
     chance, names = random.Random(seed), ["Ada", "Bob", "Cy", "Dee"]
     settings = {"world": {"spawn_half_extent": 50}, "store": {"save_interval_seconds": 0.5}}

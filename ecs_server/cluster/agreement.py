@@ -13,6 +13,7 @@ from ecs_server.game.schema import schema_of
 
 log = logging.getLogger(__name__)
 
+PROTOCOL = 1  # of frames and letters; raise it with any change that older nodes would misread
 REPEAT_SECONDS = 30
 _CONSEQUENCES = {
     "movement": "characters walk differently on each",
@@ -28,6 +29,7 @@ class Agreement:
         self._realm = realm
         game = realm.game
         self._game = _digest(
+            PROTOCOL,
             schema_of(game)["hash"],
             sorted(layout for _, layout in game.answerers.values()),
             {key: (each.dtype.str, each.shape[1:]) for key, each in realm.saver.columns().items()},

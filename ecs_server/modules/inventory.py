@@ -420,7 +420,8 @@ async def _perform(
     try:
         outcome, result = await _decide(world, player, request, change, carry_out)
     except CallFailed:
-        outcome, result = None, InventoryResult(request, False, "the store is down; try again")
+        down = "the other server" if other and other.remote else "the store"
+        outcome, result = None, InventoryResult(request, False, f"{down} is down; try again")
     finally:
         times_sent = waiting.pop(request)
         if not waiting:
