@@ -16,6 +16,7 @@ import psutil
 from busy_swarm import BusySwarm
 from colyseus_swarm import ColyseusSwarm
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from ecs_server.bots.swarm import BotOptions, Swarm
 from ecs_server.workloads import scenario_settings
@@ -88,11 +89,12 @@ class Compact(Contender):
             self.address, count, BotOptions(self.scenario, self.compact, self.shared_socket)
         )
 
-    def counts(self) -> Counter[str]:
+    def samples(self) -> list[Sample]:
         text = _fetch(re.findall(r"metrics at (\S+)", self.log)[0])
-        samples = [
-            each for family in text_string_to_metric_families(text) for each in family.samples
-        ]
+        return [each for family in text_string_to_metric_families(text) for each in family.samples]
+
+    def counts(self) -> Counter[str]:
+        samples = self.samples()
         buckets = [
             (float(each.labels["le"]), each.value)
             for each in samples
