@@ -2,7 +2,7 @@
 
 numba notices an edit only in a kernel's own file, and forgets whether bounds checks were on. So
 each module's cache folder is named by a hash of its source, of the project sources that it
-imports, and of that switch.
+imports, and of that switch. Where the sources lie is no part of it, so equal copies share kernels.
 """
 
 import hashlib
@@ -17,13 +17,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
-_IMPORTED = re.compile(r"^from ([\w.]+) import", re.MULTILINE)
+_OURS = "(?:ecs|systems|net|ecs_server|profiling)"  # once installed, _ROOT holds libraries too
+_IMPORTED = re.compile(rf"^from ({_OURS}\b[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 # Kernels never allocate, so they can drop numba's reference counting (`_nrt`), which is slow.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
@@ -88,29 +90,65 @@ def before_compiling(announce: Callable[[], None]) -> None:
     event.register("numba:compile", Listener())
 
 
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(_folder(Path(self._py_file)))
+
+    def get_source_stamp(self) -> str:
+        return _fingerprint(Path(self._py_file))
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (_Locator,)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import its whole library of implementations: a fifth of a start.
+
+        Loading does not need that, and compiling does it by itself.
+        """
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Callable[..., Any]) -> Any:
-    users_folder = numba.config.CACHE_DIR
-    base = users_folder or platformdirs.user_cache_dir("ecs-server")
-    folder = Path(base, _fingerprint(Path(function.__code__.co_filename)))
-    numba.config.CACHE_DIR = str(folder)
-    try:
-        return numba.njit(nogil=True, cache=_writable(folder), **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if _writable(_folder(Path(function.__code__.co_filename))):
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def _folder(module: Path) -> Path:
+    base = numba.config.CACHE_DIR or platformdirs.user_cache_dir("ecs-server")
+    return Path(base, _fingerprint(module))
 
 
 @cache
 def _fingerprint(module: Path) -> str:
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     sources = [module]
     for source in sources:
-        text = source.read_text(encoding="utf-8")
-        digest.update(text.encode())
-        for name in _IMPORTED.findall(text):
-            imported = _ROOT.joinpath(*name.split(".")).with_suffix(".py")
-            if imported not in sources and imported.exists():
-                sources.append(imported)
+        text, imported = _read(source)
+        digest.update(text)
+        sources += [each for each in imported if each not in sources]
     return digest.hexdigest()[:16]
+
+
+@cache
+def _read(source: Path) -> tuple[bytes, list[Path]]:
+    """A file's text, and the project's files that it imports, or imports from."""
+    text = source.read_text(encoding="utf-8")
+    files: dict[Path, None] = {}
+    for parent, names in _IMPORTED.findall(text):
+        place = _ROOT.joinpath(*parent.split("."))
+        candidates = [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else []
+        files |= dict.fromkeys(each.with_suffix(".py") for each in (place, *candidates))
+    return text.encode(), [each for each in files if each.exists()]
 
 
 def _writable(folder: Path) -> bool:

@@ -7,6 +7,11 @@ CHECK_SECONDS = 60
 PATIENCE_SECONDS = 3600  # between full collections, while anyone is playing
 
 
+def postpone_full_collections() -> None:
+    """Make them a hundred times rarer. Imports set off several, which find next to nothing."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+
+
 class Collector:
     """Young objects are collected as usual. Old cycles wait until they are worth a stall."""
 

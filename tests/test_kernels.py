@@ -11,12 +11,13 @@ import pytest
 ROOT = Path(__file__).parent.parent
 CALLER = """
 import numpy as np
+from ecs import constants
 from ecs.callee import value
 from ecs.kernels import before_compiling, kernel
 
 @kernel
 def read(array, index):
-    return array[index] * 0 + value()
+    return array[index] * 0 + value() + constants.EXTRA
 
 before_compiling(lambda: print("compiling"))
 try:
@@ -28,26 +29,28 @@ except IndexError:
 
 @pytest.fixture
 def run(tmp_path):
-    shutil.copytree(ROOT / "ecs", tmp_path / "ecs")
-    (tmp_path / "caller.py").write_text(CALLER)
-
-    def run(value, **environment):
+    def run(value, extra=0, copy="first", **environment):
+        folder, uncompiled = tmp_path / copy, shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / "ecs", folder / "ecs", ignore=uncompiled, dirs_exist_ok=True)
+        (folder / "caller.py").write_text(CALLER)
+        (folder / "ecs/constants.py").write_text(f"EXTRA = {extra}")
         callee = f"from ecs.kernels import helper\n@helper\ndef value():\n    return {value}\n"
-        (tmp_path / "ecs/callee.py").write_text(callee)
+        (folder / "ecs/callee.py").write_text(callee)
         defaults = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_BOUNDSCHECK": "0"}
         command = [sys.executable, "-B", "caller.py"]
         environment = os.environ | defaults | environment
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+        return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
 
     return run
 
 
-def test_the_cache_is_used_until_a_callee_or_the_bounds_switch_changes(run):
+def test_any_copy_uses_the_cache_until_an_import_or_the_bounds_switch_changes(run):
     assert run(1) == "compiling\n1"
-    assert run(1) == "1"
+    assert run(1, copy="second") == "1"
     assert run(2) == "compiling\n2"
+    assert run(2, extra=5) == "compiling\n7"
     assert run(2, NUMBA_BOUNDSCHECK="1") == "compiling\nout of bounds"
 
 
 def test_kernels_run_with_nowhere_to_cache_them(run, tmp_path):
-    assert run(1, NUMBA_CACHE_DIR=str(tmp_path / "caller.py/cache")) == "compiling\n1"
+    assert run(1, NUMBA_CACHE_DIR=str(tmp_path / "first/caller.py/cache")) == "compiling\n1"
