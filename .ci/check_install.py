@@ -19,22 +19,25 @@ def run(*command, cwd):
     return subprocess.check_output([str(part) for part in command], cwd=cwd, text=True)
 
 
+run(sys.executable, "-m", "tests.warm_up", cwd=CHECKOUT)
 with tempfile.TemporaryDirectory() as folder:
     scripts = Path(folder, "venv/bin")
-    run(sys.executable, "-m", "venv", "venv", cwd=folder)
-    run(scripts / "pip", "wheel", "-q", "--no-deps", CHECKOUT, cwd=folder)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    pip = sys.executable, "-m", "pip", "--python", scripts / "python"
+    run(*pip, "wheel", "-q", "--no-deps", CHECKOUT, cwd=folder)
     for source in (next(Path(folder).glob("*.whl")), f"git+{CHECKOUT.as_uri()}"):
-        run(scripts / "pip", "install", "-q", source, cwd=folder)
+        run(*pip, "install", "-q", source, cwd=folder)
         installed = Path(run(scripts / "python", "-c", WHERE, cwd=folder).strip())
         assert installed.is_relative_to(folder), installed
         assert not (installed.parent.parent / "profiling").exists()
         with RunningServer(
             "web.port=0", flags=["demo"], command=[scripts / "ecs-server"]
         ) as server:
+            assert "compiling" not in server.log, "it should share the checkout's kernels"
             page = re.search(r"page at (\S+)", server.log)[1]
             assert b"connect" in urlopen(f"{page}client/index.js").read()
             assert b"<html" in urlopen(page).read()
-            bots = ("bots", 5, "--port", server.port, "--seconds", 1)
+            bots = ("bots", 5, "--port", server.port, "--seconds", 3)
             assert "5 of 5" in run(scripts / "ecs-server", *bots, cwd=folder)
-        run(scripts / "pip", "uninstall", "-q", "-y", "ecs-server", cwd=folder)
+        run(*pip, "uninstall", "-q", "-y", "ecs-server", cwd=folder)
         print(f"ok: {source}")

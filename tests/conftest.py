@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
@@ -7,13 +9,45 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# Long files start first, so that no worker is left with one at the end.
+LONGEST = (
+    "tests/browser/",
+    "tests/process/test_socket_faults.py",
+    "tests/process/test_js_client.py",
+    "tests/process/test_trades.py",
+    "tests/test_prediction.py",
+)
+
 
 def pytest_configure(config):
-    """Compile once, before parallel workers each try to."""
     if config.getoption("numprocesses", None):
-        from ecs_server import loopback
+        subprocess.run([sys.executable, "-m", "tests.warm_up"], cwd=config.rootpath, check=True)
 
-        loopback.warm_up()
+
+def pytest_collection_modifyitems(config, items):
+    """After the longest come the folders, which start processes; quick files fill the gaps."""
+
+    def rank(item):
+        file = item.nodeid.partition("::")[0]
+        return [not file.startswith(each) for each in LONGEST], file.count("/") < 2
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=rank)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class OneBrowser(LoadFileScheduling):
+        """A worker takes whole files, and one takes all that need Chromium."""
+
+        def _split_scope(self, nodeid):
+            in_browser = nodeid.startswith("tests/browser/")
+            return "browser" if in_browser else super()._split_scope(nodeid)
+
+    config.option.loadscopereorder = False  # xdist would order by the number of tests
+    return OneBrowser(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -51,7 +51,7 @@ class PageServer(RunningServer):
     def ask(self, kind, **fields):
         with connect(f"ws://{self.address}/studio", proxy=None) as socket:
             socket.send(json.dumps({"type": kind, **fields}))
-            return socket.recv(10)
+            return socket.recv(30)
 
     def frame(self):
         """The summary, and the characters."""

@@ -2,8 +2,15 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.levels import WALL_FILL, pixels, save_level
-from tests.browser.served import PageServer, press
+from tests.browser.served import PageServer
 from tests.process.running import eventually
+
+# Inside the page, since on a busy machine the recording could end between two presses.
+RESUME_AND_PAUSE = """async (button) => {
+  button.click();
+  while (button.textContent !== "Pause") await new Promise(requestAnimationFrame);
+  button.click();
+}"""
 
 
 @pytest.fixture
@@ -31,8 +38,8 @@ def test_a_replay_pauses_and_seeks(visit, recording):
         expect(page.locator("#replay-note")).to_contain_text("cut")
         eventually(lambda: pixels(page, "watch", WALL_FILL) > 1000)
 
-        press(page, "Resume")  # offered at the end, where it starts again
-        press(page, "Pause")
+        expect(page.locator("#pause")).to_have_text("Resume")  # at the end; it starts again
+        page.locator("#pause").evaluate(RESUME_AND_PAUSE)
         expect(page.locator("#pause")).to_have_text("Resume")
         assert playback()["paused"]
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.process.raw_client import RawClient
-from tests.process.running import RunningServer, eventually
+from tests.process.running import NO_TIMEOUTS, RunningServer, eventually
 
 
 @pytest.fixture(scope="package", params=[(), ("--portable-io",)], ids=["default", "portable"])
@@ -11,9 +11,10 @@ def io_flags(request):
     return request.param
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # left ticking through other files, it costs more than a start
 def shared_server(io_flags):
     with RunningServer(
+        *NO_TIMEOUTS,
         "simulation.tick_rate=60",  # a quick clock keeps the tests' waits short
         "replication.notify_interval_ms=50",
         "world.spawn_half_extent=100",

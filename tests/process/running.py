@@ -1,5 +1,6 @@
 """Starts the real server as a child process, on free loopback ports."""
 
+import contextlib
 import re
 import signal
 import subprocess
@@ -12,15 +13,26 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = (sys.executable, "-m", "ecs_server")
+# For servers whose tests wait for sessions to end: a timeout must not be what ends them.
+NO_TIMEOUTS = ("network.enter_timeout_ms=60000", "network.idle_timeout_ms=600000")
 
 
-def eventually(check, seconds=10):
+def eventually(check, seconds=30):
     """Wait until `check()` is true, and return its result."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.01)
     return result
+
+
+def descriptors(server, kind="socket:"):
+    """What the process has open, as (number, target), since numbers alone are reused."""
+    found = set()
+    for link in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.add((link.name, str(link.readlink())))
+    return {each for each in found if each[1].startswith(kind)}
 
 
 class RunningServer:
@@ -54,7 +66,7 @@ class RunningServer:
     def __exit__(self, *error):
         self.process.send_signal(signal.SIGTERM)
         try:
-            self.process.wait(10)
+            self.process.wait(30)
         finally:
             self.process.kill()
             log = self.log
@@ -67,7 +79,7 @@ class RunningServer:
 
     def metric(self, name, **labels):
         """The sum of the samples that have this name and these labels."""
-        with urllib.request.urlopen(f"{self.metrics_url}/metrics", timeout=10) as response:
+        with urllib.request.urlopen(f"{self.metrics_url}/metrics", timeout=30) as response:
             families = text_string_to_metric_families(response.read().decode())
         samples = [each for family in families for each in family.samples if each.name == name]
         assert samples, f"there is no metric {name}"

@@ -32,7 +32,7 @@ SECRET_IN_ENVIRONMENT = os.environ | {SECRET_VARIABLE: SECRET}
 def server():
     with RunningServer(
         *("websocket.enabled=true", "websocket.port=0", "network.max_entering=3"),
-        *("auth.grace_seconds=1.5", "world.spawn_half_extent=100"),
+        *("auth.grace_seconds=4", "world.spawn_half_extent=100"),
         env=SECRET_IN_ENVIRONMENT,
     ) as server:
         yield server
@@ -107,7 +107,7 @@ def test_a_dropped_character_stays_for_its_grace(server):
                 dropped_at = time.monotonic()
             watcher.wait_ticks(5)
         watcher.wait(lambda: cy.id not in watcher.view)
-        assert time.monotonic() - dropped_at > 1
+        assert time.monotonic() - dropped_at > 3.5
         assert [change for change, who in watcher.view_changes if who == cy.id] == [
             "enter",
             "leave",

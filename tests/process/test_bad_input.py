@@ -1,4 +1,4 @@
-"""The protocol's table of bad input. Its two buffer rows are in test_socket_faults.py."""
+"""The protocol's table of bad input. Buffers are in test_socket_faults and test_slow_clients."""
 
 import math
 import struct

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ecs_server.client import Disconnected, connect
-from tests.process.running import COMMAND, RunningServer
+from tests.process.running import COMMAND, RunningServer, eventually
 
 README = Path(__file__).parents[2] / "README.md"
 
@@ -46,6 +46,7 @@ def test_a_refused_client_is_told_why(server):
 
 @pytest.mark.parametrize("flags", [[], ["--stream=v1"], ["--shared-socket"], ["--portable-io"]])
 def test_bots_join_walk_and_report(server, flags, tmp_path):
+    eventually(lambda: server.metric("ecs_sessions") == 0)
     before = server.metric("ecs_inputs_total", fate="accepted")
     bots = run("bots", 30, "--port", server.port, "--seconds", 2, *flags, cwd=tmp_path)
     assert bots.returncode == 0, bots.stderr
@@ -56,7 +57,8 @@ def test_bots_join_walk_and_report(server, flags, tmp_path):
 
 
 def test_bots_that_do_not_fit_say_why(server, tmp_path):
-    bots = run("bots", 45, "--port", server.port, "--seconds", 1.5, cwd=tmp_path)
+    eventually(lambda: server.metric("ecs_sessions") == 0)
+    bots = run("bots", 45, "--port", server.port, "--seconds", 3, cwd=tmp_path)
     assert bots.returncode == 1
     assert "lost 5: the server is full" in bots.stdout
 

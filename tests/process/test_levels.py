@@ -53,9 +53,10 @@ def test_a_client_climbs_to_a_wall_jumps_and_is_moved_out_when_the_map_is_saved(
             assert (client.me.x, client.me.z) == (0, 125)
             while client.me.x < 265:
                 await client.walk(1, 0, 0.1)
-            await client.walk(1, 0, 0.3, buttons=1)
-            assert client.me.z > 190
-            await client.walk(0, 0, 1.2)
+            while client.me.z <= 190:
+                await client.walk(1, 0, 0.05, buttons=1)
+            while client.me.z > 159 or client.me != client.confirmed or client.me.velocity_z:
+                await client.walk(0, 0, 0.1)
             assert (client.me.x, client.me.z) == pytest.approx((266, 158.2), abs=0.5)
             assert client.corrections == 0
 

@@ -31,7 +31,7 @@ def run(tmp_path):
 
 def status_of(url):
     try:
-        with urllib.request.urlopen(url, timeout=10) as response:
+        with urllib.request.urlopen(url, timeout=30) as response:
             return response.status
     except urllib.error.HTTPError as error:
         with error:

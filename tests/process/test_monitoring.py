@@ -21,7 +21,7 @@ MANUAL = (ROOT / "docs/metrics.md").read_text()
 
 
 def fetch(url):
-    with urllib.request.urlopen(url, timeout=10) as response:
+    with urllib.request.urlopen(url, timeout=30) as response:
         return response.read().decode()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.process import raw_client as raw
 from tests.process.raw_client import Input, move_request
-from tests.process.running import RunningServer, eventually
+from tests.process.running import NO_TIMEOUTS, RunningServer, eventually
 
 WALKERS = 70
 
@@ -16,6 +16,7 @@ WALKERS = 70
 def crowded(io_flags):
     """Two seats, among walkers who all stay in view."""
     with RunningServer(
+        *NO_TIMEOUTS,
         "network.max_sessions=2",
         "network.max_packet_size=512",
         "aoi.enter_radius=50000",

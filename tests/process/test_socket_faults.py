@@ -15,7 +15,7 @@ import pytest
 
 from tests.process import raw_client as raw
 from tests.process.raw_client import Input, RawClient, move_request
-from tests.process.running import RunningServer, eventually
+from tests.process.running import RunningServer, descriptors, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and 127.0.0.2")
 
@@ -28,15 +28,6 @@ def has_ipv6():
 
 
 needs_ipv6 = pytest.mark.skipif(not has_ipv6(), reason="this machine has no IPv6 loopback")
-
-
-def descriptors(server, kind="socket:"):
-    """What the process has open, as (number, target), since numbers alone are reused."""
-    found = set()
-    for link in Path(f"/proc/{server.process.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            found.add((link.name, str(link.readlink())))
-    return {each for each in found if each[1].startswith(kind)}
 
 
 def assert_plays(client):
@@ -131,50 +122,8 @@ def test_ticks_go_on_and_the_log_stays_small_under_a_flood_of_junk(server, conne
     assert len(server.log) - len(log) < 1000
 
 
-@pytest.fixture(scope="module")
-def strict(io_flags):
-    """Small buffers, and walkers who keep crossing the edge of every view."""
-    with RunningServer(
-        "network.send_buffer_size=4096",
-        "network.max_packet_size=1024",
-        "network.enter_timeout_ms=1000",
-        "network.idle_timeout_ms=600000",
-        "world.spawn_half_extent=300",
-        "aoi.enter_radius=150",
-        "aoi.leave_radius=150",
-        "aoi.max_visible=64",
-        "replication.notify_interval_ms=30",
-        flags=[*io_flags, "--simulate", "1000"],
-    ) as server:
-        yield server
-
-
-@pytest.mark.parametrize("pings", [2000, 0], ids=["answers pile up", "view changes pile up"])
-def test_a_client_that_stops_reading_is_dropped_and_its_descriptor_freed(strict, connect, pings):
-    before, dropped = descriptors(strict), strict.metric("ecs_disconnects_total", reason="too_slow")
-    client = connect(strict, receive_buffer=2048)
-    # Far less than the kernel would hold for it, were that buffer not capped too.
-    client.send(raw.enter_game() + raw.ping(1) * pings)
-
-    eventually(lambda: strict.metric("ecs_disconnects_total", reason="too_slow") > dropped, 30)
-    eventually(lambda: descriptors(strict) <= before)
-    assert strict.metric("ecs_sessions") == 0
-    client.wait_for_close()
-
-
-def test_a_connection_that_never_enters_is_dropped_and_its_descriptor_freed(strict, connect):
-    before, start = descriptors(strict), time.monotonic()
-    silent, halting, pinging = connect(strict), connect(strict), connect(strict)
-    halting.send(raw.enter_game()[:-1])
-    pinging.wait(lambda: pinging.reason, lambda: pinging.send(raw.ping(1)))
-
-    assert time.monotonic() - start >= 1
-    assert {each.wait_for_close() for each in (silent, halting, pinging)} == {raw.TIMED_OUT}
-    eventually(lambda: descriptors(strict) <= before)  # though no client has closed its end
-
-
 def test_a_silent_player_times_out_while_either_transport_keeps_one_alive(connect):
-    with RunningServer("network.idle_timeout_ms=2000") as server:
+    with RunningServer("network.idle_timeout_ms=4000") as server:
         by_tcp, by_udp = connect(server).enter(), connect(server).join()
         start = time.monotonic()
         silent = connect(server).enter()
@@ -185,7 +134,7 @@ def test_a_silent_player_times_out_while_either_transport_keeps_one_alive(connec
 
         silent.wait(lambda: silent.reason, keep_alive)
         assert silent.reason == raw.TIMED_OUT
-        assert time.monotonic() - start >= 2
+        assert time.monotonic() - start >= 4
         by_tcp.ping()
         by_udp.ping()
         for each in (by_tcp, by_udp, silent):

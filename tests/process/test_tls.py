@@ -13,7 +13,7 @@ from websockets.sync.client import connect as connect_websocket
 from ecs_server.client import Disconnected, connect
 from tests.process.players import ENTERED_ELSEWHERE, WITH_ACCOUNTS, run, ticket_for
 from tests.process.raw_client import S_ENTER_GAME, enter_game, ping
-from tests.process.running import RunningServer, eventually
+from tests.process.running import NO_TIMEOUTS, RunningServer, eventually
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def server(pem, io_flags):
     with RunningServer(
         *(f"tls.certificate={pem / 'chain.pem'}", f"tls.key={pem / 'key.pem'}", WITH_ACCOUNTS),
         *("websocket.enabled=true", "websocket.port=0"),
-        *("network.max_entering=4", "network.enter_timeout_ms=60000"),
+        *("network.max_entering=4", *NO_TIMEOUTS),
         flags=io_flags,
     ) as server:
         yield server

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 
 from ecs_server.client.session import Session
 from net import wire
-from tests.process.running import COMMAND, RunningServer, eventually
+from tests.process.running import COMMAND, NO_TIMEOUTS, RunningServer, eventually
 
 PORTS = ("web.port=0", "websocket.enabled=true", "websocket.port=0")
 
@@ -23,7 +23,7 @@ def port_of(server, what):
 
 
 def status_of(port, path="/", **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     connection.request("GET", path, headers=headers)
     return connection.getresponse().status
 
@@ -36,7 +36,7 @@ def refusal(url, **options):
 
 def ask(socket, **request):
     socket.send(json.dumps(request))
-    return json.loads(socket.recv(10))
+    return json.loads(socket.recv(30))
 
 
 def join(socket, name, compact=True):
@@ -47,16 +47,51 @@ def join(socket, name, compact=True):
 
 def play(socket, session, done):
     while not done():
-        message = socket.recv(10)
+        message = socket.recv(30)
         is_datagram = message[2] in (wire.S_UDP_CHALLENGE, wire.S_MOVE_BATCH_NOTIFY, wire.S_STREAM)
         (session.receive_datagram if is_datagram else session.receive_stream)(message, 0)
         session.maintain(time.monotonic())
 
 
+def test_off_loopback_a_token_is_made_up_and_needed():
+    with RunningServer("web.port=0", "web.host=0.0.0.0", flags=["--web"]) as server:
+        studio = f"ws://127.0.0.1:{port_of(server, 'page')}/studio"
+        token = re.search(r"#token=(\S+)", server.log)[1]
+        assert refusal(studio) == refusal(f"{studio}?token={token[:-1]}") == 403
+        with connect(f"{studio}?token={token}") as socket:
+            assert "web.token" not in ask(socket, type="settings")["values"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_real_session_is_recorded_and_verifies(tmp_path, ending):
+    flags = ["--simulate=50", f"--record={tmp_path / 'game.rec'}"]
+    with RunningServer(*PORTS, flags=flags) as server:
+        with connect(f"ws://127.0.0.1:{port_of(server, 'players')}/") as socket:
+            session = join(socket, "Ada")
+            session.move(0, 0.03, 1, 0)
+            eventually(lambda: server.metric("ecs_ticks_total") > 20)
+            server.process.send_signal(ending)
+            with pytest.raises(ConnectionClosed):
+                play(socket, session, lambda: False)
+        server.process.wait(30)
+    assert (ending == signal.SIGKILL) == (session.ended is None)
+
+    verify = [*COMMAND, "replay", "game.rec", "--verify"]
+    output = subprocess.check_output(verify, cwd=tmp_path, text=True)
+    assert "identical" in output
+    assert ("cut short" in output) == (ending == signal.SIGKILL)
+
+    again = [*COMMAND, "--record=game.rec", "--set=network.port=0", "--set=metrics.port=0"]
+    refused = subprocess.run(again, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (refused.returncode, "File exists" in refused.stderr) == (1, True)
+
+
+# Last, so that its crowd does not walk on through the tests that have servers of their own.
 @pytest.fixture(scope="module")
 def server():
-    origins = "websocket.origins=https://game.example"
-    with RunningServer(*PORTS, origins, flags=["--web", "--simulate=2000"]) as server:
+    patient = *NO_TIMEOUTS, "movement.input_timeout_ms=60000"  # a stall must not brake a player
+    settings = *PORTS, *patient, "websocket.origins=https://game.example"
+    with RunningServer(*settings, flags=["--web", "--simulate=2000"]) as server:
         server.page = port_of(server, "page")
         server.players = f"ws://127.0.0.1:{port_of(server, 'players')}/"
         server.studio = f"ws://127.0.0.1:{server.page}/studio"
@@ -88,7 +123,7 @@ def test_a_burst_of_messages_is_all_answered_in_order(server):
     with connect(server.players, max_queue=None) as socket:
         for echo in range(300):
             socket.send(wire.packet(wire.C_PING, wire.U64.pack(echo)))
-        assert [wire.U64.unpack_from(socket.recv(10), 4)[0] for _ in range(300)] == list(range(300))
+        assert [wire.U64.unpack_from(socket.recv(30), 4)[0] for _ in range(300)] == list(range(300))
 
 
 def test_the_players_port_has_no_page_no_studio_and_its_own_origins(server):
@@ -96,7 +131,7 @@ def test_the_players_port_has_no_page_no_studio_and_its_own_origins(server):
     assert refusal(server.players, origin="https://other.example") == 403
     with connect(f"{server.players}studio", origin="https://game.example") as socket:
         socket.send(json.dumps({"type": "settings"}))
-        assert socket.recv(10)[2] == wire.S_DISCONNECT
+        assert socket.recv(30)[2] == wire.S_DISCONNECT
 
 
 def test_foreign_hosts_and_origins_are_refused(server):
@@ -119,7 +154,7 @@ def test_a_bad_request_gets_an_error_and_the_next_one_works(server):
     with connect(server.studio) as socket:
         for junk in ("[", "[]", '{"type": "inspect", "id": 1e999}', '{"type": "save"}', b"\xff"):
             socket.send(junk)
-            assert "error" in json.loads(socket.recv(10))
+            assert "error" in json.loads(socket.recv(30))
         assert "version" in ask(socket, type="hello")
 
 
@@ -133,36 +168,3 @@ def test_a_tab_that_stops_reading_holds_up_nothing(server):
         ticks = server.metric("ecs_ticks_total")
         eventually(lambda: server.metric("ecs_ticks_total") > ticks + 30)
         assert "version" in ask(other, type="hello")
-
-
-def test_off_loopback_a_token_is_made_up_and_needed():
-    with RunningServer("web.port=0", "web.host=0.0.0.0", flags=["--web"]) as server:
-        studio = f"ws://127.0.0.1:{port_of(server, 'page')}/studio"
-        token = re.search(r"#token=(\S+)", server.log)[1]
-        assert refusal(studio) == refusal(f"{studio}?token={token[:-1]}") == 403
-        with connect(f"{studio}?token={token}") as socket:
-            assert "web.token" not in ask(socket, type="settings")["values"]
-
-
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_a_real_session_is_recorded_and_verifies(tmp_path, ending):
-    flags = ["--simulate=50", f"--record={tmp_path / 'game.rec'}"]
-    with RunningServer(*PORTS, flags=flags) as server:
-        with connect(f"ws://127.0.0.1:{port_of(server, 'players')}/") as socket:
-            session = join(socket, "Ada")
-            session.move(0, 0.03, 1, 0)
-            eventually(lambda: server.metric("ecs_ticks_total") > 20)
-            server.process.send_signal(ending)
-            with pytest.raises(ConnectionClosed):
-                play(socket, session, lambda: False)
-        server.process.wait(10)
-    assert (ending == signal.SIGKILL) == (session.ended is None)
-
-    verify = [*COMMAND, "replay", "game.rec", "--verify"]
-    output = subprocess.check_output(verify, cwd=tmp_path, text=True)
-    assert "identical" in output
-    assert ("cut short" in output) == (ending == signal.SIGKILL)
-
-    again = [*COMMAND, "--record=game.rec", "--set=network.port=0", "--set=metrics.port=0"]
-    refused = subprocess.run(again, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert (refused.returncode, "File exists" in refused.stderr) == (1, True)
