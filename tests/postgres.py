@@ -20,10 +20,17 @@ def find_programs():
     return initdb and Path(initdb).resolve().parent
 
 
-class Postgres:
-    """A server on a free loopback port, which runs for the length of a `with` block."""
+def require_postgres():
+    """Without PostgreSQL a test is skipped, except in CI, which installs it."""
+    if not find_programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
 
-    def __init__(self):
+
+class Postgres:
+    """A server on a free port, which runs for the length of a `with` block."""
+
+    def __init__(self, host="127.0.0.1"):
+        self.host = host
         self._programs = find_programs()
         self._numbers = itertools.count(1)
         self._database = "postgres"
@@ -31,7 +38,7 @@ class Postgres:
         # PostgreSQL refuses to run as root.
         self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
         with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
+            probe.bind((host, 0))
             self.port = probe.getsockname()[1]
 
     def __enter__(self):
@@ -50,7 +57,7 @@ class Postgres:
 
     @property
     def url(self):
-        return f"postgresql://postgres:{PASSWORD}@127.0.0.1:{self.port}/{self._database}"
+        return f"postgresql://postgres:{PASSWORD}@{self.host}:{self.port}/{self._database}"
 
     def start(self):
         if not self._running:
@@ -83,9 +90,10 @@ class Postgres:
         )
         with (self._folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
-                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
+                f"port = {self.port}\nlisten_addresses = '{self.host}'\n"
                 "unix_socket_directories = ''\n"
             )
+        (self._folder / "data/pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
 
     def _run(self, program, *arguments):
         done = subprocess.run(
@@ -102,9 +110,7 @@ class Postgres:
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    """Without PostgreSQL a test is skipped, except in CI, which installs it."""
-    if not find_programs():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    require_postgres()
     with Postgres() as server:
         yield server
 

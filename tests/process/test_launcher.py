@@ -18,10 +18,13 @@ from ecs_server.cluster.adverts import Advert
 from ecs_server.cluster.broker import ADVERTS
 from ecs_server.cluster.nats_broker import NatsBroker
 from tests.nats import nats, patient, require_nats  # noqa: F401
+from tests.process.players import WITH_ACCOUNTS
 from tests.process.raw_client import RawClient
 from tests.process.running import COMMAND, eventually
 
 # ruff: noqa: F811
+
+AS_A_NODE = "--set=cluster.nats_url=nats://127.0.0.1:1"  # refused before it is tried
 
 
 def advert(node, **fields):
@@ -116,6 +119,9 @@ def test_ports_count_up_without_colliding_and_walkers_are_shared_out():
         (["cluster", "--set=cluster.name=a b"], "cluster.name must be"),
         (["check", "--set=cluster.nats_url=localhost"], "must start with nats://"),
         (["nodes"], "--set cluster.nats_url="),
+        (["--record=played", "cluster"], "--record does not work"),
+        (["--record=played", AS_A_NODE], "--record does not work"),
+        ([f"--set={WITH_ACCOUNTS}", AS_A_NODE], "set store.url to a PostgreSQL one"),
     ],
 )
 def test_mistakes_get_one_line(arguments, cause, monkeypatch, capsys, tmp_path):
