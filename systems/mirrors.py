@@ -36,7 +36,7 @@ def place_mirrors(
     for row in range(len(remote)):
         if remote[row]:
             state, age = mirror.state[row], now - mirror.sampled_at[row]
-            carried = min(age, longest)
+            carried = min(max(age, 0), longest)
             for axis in range(3):
                 velocity = state["velocity"][axis]
                 # Not in height, which could go through the floor.

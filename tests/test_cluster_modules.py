@@ -241,6 +241,23 @@ def test_a_trade_whose_commit_was_never_confirmed_is_not_half_undone(accounts):
     assert (stored_coins(cluster, "Ada"), held(moved, COIN)) == (0, 40)
 
 
+@pytest.mark.parametrize("fault", ["before", "after"])
+@pytest.mark.parametrize("piles_node", [0, 1])
+def test_a_pick_up_during_an_outage_neither_copies_nor_loses_the_pile(accounts, piles_node, fault):
+    cluster, ada, bob = accounts
+    assert request(cluster, (ada, bob)[piles_node], DropItem, COIN_SLOT, 20).ok
+    cluster.until(lambda: piles(ada))
+    store, faults = cluster.nodes[piles_node].store, iter([fault])
+    store.fault = lambda method: next(faults, "before") if method == "deal" else "before"
+    for _ in range(2):
+        start(ada, PickUp, piles(ada)[0])
+        cluster.run(2.5)
+    store.fault = lambda method: None
+    cluster.run(4)
+    assert held(ada, COIN) + held(bob, COIN) + 20 * len(piles(bob)) == 40
+    assert bool(piles(bob)) == (fault == "before")
+
+
 def test_a_ban_reaches_the_node_that_the_account_plays_on(accounts):
     cluster, _, bob = accounts
     cluster.nodes[0].core.bridge.sanction("Bob", "ban", None, "cheating")

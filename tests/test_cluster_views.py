@@ -100,6 +100,25 @@ def test_systems_and_handlers_see_only_their_own_rows_unless_they_ask(pair):
     assert (mirror.remote, mirror.is_player, mirror[Mood].ticks) == (True, True, 0)
 
 
+def test_a_new_mirror_is_in_its_place_before_any_handler_can_find_it(pair):
+    cluster, _, _ = pair
+    one, two = cluster.nodes
+    crab = one.world.spawn("crab", 700, 800)
+    while not (mirror := two.world.find(crab.id, remote=True)):
+        cluster.now += 1 / 30
+        one.step()
+        two.node.receive(two.core.world.now)
+    assert mirror.position == (700, 800, 0)
+
+
+def test_a_broadcast_to_a_mask_reaches_each_player_once(pair):
+    cluster, ada, bob = pair
+    for each in cluster.nodes:
+        each.world.broadcast(Notice("quake"), each.world[Motion].position[:, 0] < 1000)
+    cluster.run(0.5)
+    assert ada.received(Notice) == bob.received(Notice) == [Notice("quake")]
+
+
 def test_a_mirror_cannot_be_changed(pair):
     cluster, ada, bob = pair
     world = cluster.nodes[0].world
@@ -315,6 +334,25 @@ def test_a_keeper_that_wakes_from_a_pause_gives_way_and_no_view_holds_both_packs
         assert all(kinds(each).count("wolf") <= 3 for each in players)
     assert [kinds(each) for each in players] == [["wolf"] * 3] * 3
     assert sum(each.node.keeper.term > 0 for each in cluster.nodes) == 1
+
+
+def test_a_new_keeper_does_not_double_the_timers_of_on_start():
+    waves, boss = Game(), {}
+
+    @waves.on_start
+    def wave(world):
+        world.later(1, wave, world)
+        boss[world] = world.spawn("wolf", 0, 0)
+
+    @waves.system("before_movement")
+    def pace(world):
+        assert world not in boss or boss[world].position == (0, 0, 0)
+
+    with Cluster(game=waves) as cluster:
+        cluster.nodes[0].core.door.draining = True
+        cluster.until(lambda: cluster.nodes[1].world.is_keeper)
+        cluster.run(2.5)
+        assert [each.world.alive.sum() for each in cluster.nodes] == [0, 3]
 
 
 def test_a_draining_keeper_hands_over_without_waiting_for_its_lease(den):

@@ -263,7 +263,7 @@ def test_a_deal_is_whole_and_fences_older_saves(cluster, store):
     assert store.save([fenced({bob: 1}, 4)]) == [bob]
     assert written(store, "ann", "bob") == [2, 3]
     for _ in range(2):
-        assert store.settle(DEAL, bob, 1, B) == {"made": True, "epoch": 2}
+        assert store.settle(DEAL) is True
     assert cluster.holdings() == [(2, A, None), (2, B, None)]
 
 
@@ -271,21 +271,20 @@ def test_settling_first_stops_a_late_deal(store):
     ann, bob = enter(store, "ann", A), enter(store, "bob", B)
     assert store.deal(DEAL - 1, [fenced({ann: 1, bob: 1}, 1)])
     for _ in range(2):
-        assert store.settle(DEAL, bob, 2, B) == {"made": False, "epoch": 3}
+        assert store.settle(DEAL) is False
     assert not store.deal(DEAL, [fenced({ann: 2, bob: 2}, 2)])
     assert written(store, "ann", "bob") == [1, 1]
 
 
-def test_settling_tells_a_node_that_it_lost_the_character(cluster, store):
-    ann, bob = enter(store, "ann", A), enter(store, "bob", A)
-    assert store.deal(DEAL, [fenced({ann: 1}, 1)])
+def test_a_deal_is_remembered_through_later_deals_and_moves_but_not_for_ever(cluster, store):
+    ann = enter(store, "ann", A)
+    assert store.deal(1, [fenced({ann: 1}, 1)]) and store.deal(256, [fenced({ann: 2}, 2)])
     store.retire(A)
     enter(store, "ann", B)
-    enter(store, "bob", B)
-    assert store.settle(DEAL, ann, 1, A) == {"made": True, "epoch": None}
-    for node, epoch in ((A, 1), (A, 2), (B, 0)):
-        assert store.settle(DEAL, bob, epoch, node) == {"made": False, "epoch": None}
-    assert cluster.holdings() == [(3, B, A), (2, B, A)]
+    assert store.settle(1) is True
+    cluster.now += 3601
+    store.settle(512)
+    assert store.settle(1) is False
 
 
 @postgres_only
@@ -328,10 +327,10 @@ def test_a_deal_and_its_settling_at_once_agree(cluster, store, deal_leads):
     order = 1 if deal_leads else -1
     calls = [
         lambda store: store.deal(DEAL, [fenced({ann: 1}, 1), fenced({bob: 1}, 1)]),
-        lambda store: store.settle(DEAL, bob, 1, B),
+        lambda store: store.settle(DEAL),
     ]
     made, settled = overtake(cluster, *calls[::order])[::order]
-    assert (made, settled) == (deal_leads, {"made": deal_leads, "epoch": 2})
+    assert (made, settled) == (deal_leads, deal_leads)
     assert written(store, "ann", "bob") == [1 if made else None] * 2
 
 

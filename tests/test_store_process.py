@@ -91,7 +91,7 @@ def test_leases_and_deals_cross_the_pipe(sqlite_url):
         assert (await store.load("ann", "", 7))["epoch"] == 1
         assert await store.deal(99, [part]) is True
         assert await store.save([part]) == [1]
-        assert await store.settle(99, 1, 1, 7) == {"made": True, "epoch": 2}
+        assert await store.settle(99) is True
         assert await store.claim(7) is True
         await store.resign(7)
         assert await store.claim(8) is True

@@ -11,6 +11,7 @@ from ecs_server.game.realm import Realm
 from net import frames
 from net.frames import ENTRY, HEAD, SOURCE, STATE_BYTES
 from net.regions import Interest
+from systems.mirrors import PlaceMirrors
 
 
 class Mirrors:
@@ -44,6 +45,8 @@ class Mirrors:
         )
         if changes:
             self._realm.simulation.records.unpack(world, changed[:changes])
+        if len(newcomers):
+            PlaceMirrors().run(world)  # or handlers would find them at the origin until the tick
         return superseded[:losses]
 
     def expire(self) -> None:

@@ -112,7 +112,7 @@ class Post(Elsewhere):
         try:
             self._reply(letter, await self._realm.questions.answer_node(letter["question"]))
         except Exception as error:
-            self._reply(letter, {"unknown": f"its node failed with {type(error).__name__}"})
+            self._reply(letter, {"failed": f"its node failed with {type(error).__name__}"})
             raise
 
     def _reply(self, letter: Json, answer: Json) -> None:
@@ -122,7 +122,7 @@ class Post(Elsewhere):
         def send(number: int) -> None:
             if not self._write(node_subject(node), kind, call=number, **fields):
                 raise NotSent("the other node cannot be reached")
-            self._realm.world.later(ANSWER_SECONDS, give_up, number)
+            self._realm.tasks.later(None, ANSWER_SECONDS, give_up, number)
 
         def give_up(number: int) -> None:
             if not promise.settled:

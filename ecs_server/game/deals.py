@@ -41,7 +41,7 @@ class Deals:
             return await self._make_here(change, character, other)
 
         async def propose(message: T, changes: list[Change]) -> None:
-            await self._propose(character, other, message, changes, gaining)
+            await self._propose(character, other, message, self._party(changes), gaining)
 
         for _ in range(MAX_TRIES):
             self._asking[character.id] += 1
@@ -51,7 +51,7 @@ class Deals:
                 pass
             finally:
                 self._asking -= Counter([character.id])
-            await self._realm.world.sleep(0.1 * self._realm.world.random.random())
+            await self._realm.tasks.sleep(0.1 * self._realm.world.random.random())
         raise CallFailed("the other character stays busy")
 
     async def accept(self, character: Character, message: object, deal: Json) -> Json:
@@ -60,7 +60,7 @@ class Deals:
             return {"busy": True}
 
         async def commit(_: None, changes: list[Change]) -> None:
-            await self._commit(character, changes, deal)
+            await self._commit(deal["number"], character, self._party(changes), deal["party"])
 
         await self._realm.transactions.run(
             lambda: self._second_half(character, message), [character.entity], commit
@@ -68,90 +68,75 @@ class Deals:
         self._announce(character, message)
         return {"made": True}
 
-    async def _make_here(
-        self, change: Callable[[], T], character: Character, other: Character
-    ) -> T:
+    async def _make_here(self, change: Callable[[], T], *pair: Character) -> T:
         def both_halves() -> T:
-            self._second_half(other, message := change())
+            self._second_half(pair[1], message := change())
             return message
 
-        message = await self._realm.transactions.run(both_halves, [character.entity, other.entity])
-        self._announce(other, message)
+        async def commit(_: T, changes: list[Change]) -> None:
+            await self._commit(self._new_number(), stored[0], self._party(changes), None)
+
+        # A failed batch may have been committed. If another node then loaded the player, it would
+        # have what a pile here still holds; so on a node, such a deal is never left in doubt.
+        stored = [each for each in pair if each.account]
+        is_lopsided = self._realm.elsewhere.node and len(stored) == 1
+        entities = [each.entity for each in pair]
+        message = await self._realm.transactions.run(
+            both_halves, entities, commit if is_lopsided else None
+        )
+        self._announce(pair[1], message)
         return message
 
     async def _propose(
-        self,
-        character: Character,
-        other: Character,
-        message: object,
-        changes: list[Change],
-        gaining: bool,
+        self, ours: Character, other: Character, message: object, party: Json | None, gaining: bool
     ) -> None:
         if not other.present:
             raise CharacterGone(f"{other!r} has left")
-        question, party = self._realm.questions.spell(other, message), self._party(changes)
-        number = self._realm.elsewhere.node ^ int(self._realm.world.random.integers(1 << 62))
-        deal = {"number": number, "asker": character.id, "party": party, "gaining": gaining}
-        with self._saver.dealing(character.row):
+        deal = {"number": (number := self._new_number()), "asker": ours.id, "party": party}
+        question = self._realm.questions.spell(other, message) | {"deal": deal}
+        with self._saver.dealing(ours.row):
             try:
-                answer = await self._realm.elsewhere.ask(other.row, question | {"deal": deal})
+                answer = await self._realm.elsewhere.ask(other.row, question)
             except NotSent:
                 raise
-            except CallFailed as failure:
-                answer = {"unknown": str(failure)}
-            if "busy" in answer:
-                raise _Busy
-            if "made" in answer:
-                self._raise_epoch(character, party)
-                return
-            cause = answer.get("unknown") or answer.get("failed")
-            if not cause:
+            except CallFailed:
+                # With no store to ask, losing an item is a lesser evil than copying it.
+                if not (await self._settle(number) if party else not gaining):
+                    raise
+            else:
+                if "busy" in answer:
+                    raise _Busy
                 outcome_of(answer)
-            # With no store to ask, losing an item is the lesser evil than copying it.
-            guess = "unknown" in answer and not gaining
-            if not (await self._settle_own(character, number, party) if party else guess):
-                raise CallFailed(cause)
+            self._raise_epoch(ours, party)
 
-    async def _commit(self, character: Character, changes: list[Change], deal: Json) -> None:
-        own, theirs, number = self._party(changes), deal["party"], deal["number"]
-        parts = [self._saver.rows_of(party) for party in (theirs, own) if party]
-        if not parts:
+    async def _commit(
+        self, number: int, character: Character, own: Json | None, theirs: Json | None
+    ) -> None:
+        if not (parts := [self._saver.rows_of(party) for party in (theirs, own) if party]):
             return
         with self._saver.dealing(character.row):
             try:
                 made = await self._store("deal", number, parts)
             except CallFailed:
-                if own:
-                    made = await self._settle_own(character, number, own)
-                else:
-                    found = await self._settle(number, theirs)
-                    made = found["made"] or (found["epoch"] is None and deal["gaining"])
-            else:
-                self._raise_epoch(character, made and own)
-        if not made:
-            raise CallFailed("the store did not take the deal")
+                made = await self._settle(number)
+            if not made:
+                raise CallFailed("the store did not take the deal")
+            self._raise_epoch(character, own)
 
-    async def _settle_own(self, character: Character, number: int, party: Json) -> bool:
-        found = await self._settle(number, party)
-        if found["epoch"] is None:
-            self._saver.disown(character.row)
-        else:
-            self._raise_epoch(character, party)
-        return bool(found["made"])
-
-    async def _settle(self, number: int, party: Json) -> Any:
-        """The character stays locked for as long as the store takes to come back."""
+    async def _settle(self, number: int) -> bool:
+        """The characters stay locked for as long as the store takes to come back."""
         while True:
             try:
-                return await self._store(
-                    "settle", number, party["id"], party["epoch"], party["node"]
-                )
+                return bool(await self._store("settle", number))
             except CallFailed:
-                await self._realm.world.sleep(RETRY_SECONDS)
+                await self._realm.tasks.sleep(RETRY_SECONDS)
 
     async def _store(self, method: str, *arguments: Any) -> Any:
         outside = self._realm.outside
         return await self._realm.ask(lambda number: outside.store(number, method, *arguments))
+
+    def _new_number(self) -> int:
+        return self._realm.elsewhere.node ^ int(self._realm.world.random.integers(1 << 62))
 
     def _party(self, changes: list[Change]) -> Json | None:
         """The half that the store must have; None for a guest or an NPC."""
@@ -159,7 +144,7 @@ class Deals:
             return None
         if self._saver.trouble:
             raise CallFailed(self._saver.trouble)
-        return self._saver.as_data(stored[0]) | {"node": self._realm.elsewhere.node}
+        return self._saver.as_data(stored[0])
 
     def _raise_epoch(self, character: Character, party: Json | None) -> None:
         if party:

@@ -44,6 +44,7 @@ class Keeping:
 
     def start(self, starters: list[Callable[..., Any]]) -> None:
         for function in starters:
+            self._realm.tasks.cancel(function)  # or its timers would run twice over
             self._realm.tasks.start_for(function, function, self._realm.world)
 
     def change(self, is_keeper: bool) -> None:

@@ -23,8 +23,13 @@ class Questions:
         if character.remote:
             question = self.spell(character, message)
             return outcome_of(await self._realm.elsewhere.ask(character.row, question))
-        answer = self.answer(character, message)
-        return await answer if inspect.isawaitable(answer) else answer
+        tasks = self._realm.tasks
+        outer, tasks.cause = tasks.cause, self._realm.keeping.cause_of(character)
+        try:
+            answer = self.answer(character, message)
+            return await answer if inspect.isawaitable(answer) else answer
+        finally:
+            tasks.cause = outer
 
     def answer(self, character: Character, message: object) -> Any:
         return self._answerer(message)[0](self._realm.world, character, message)

@@ -22,7 +22,15 @@ from ecs.world import World as Columns
 from ecs_server.game.deals import Deals
 from ecs_server.game.definition import Game
 from ecs_server.game.elsewhere import Elsewhere
-from ecs_server.game.events import CallFailed, Entered, Left, RegionEntered, RegionLeft, Spawned
+from ecs_server.game.events import (
+    CallFailed,
+    CharacterGone,
+    Entered,
+    Left,
+    RegionEntered,
+    RegionLeft,
+    Spawned,
+)
 from ecs_server.game.keeping import Keeping
 from ecs_server.game.outside import Outside
 from ecs_server.game.places import Places, Regions
@@ -312,6 +320,9 @@ class _GameSystem(System):
         realm.in_system = True
         try:
             self._function(realm.world)
+        except CharacterGone:
+            if not realm.elsewhere.node:  # a node's NPCs go whenever it stops being the keeper
+                raise
         finally:
             realm.in_system = False
         realm.tasks.run_due()

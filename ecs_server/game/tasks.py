@@ -55,8 +55,12 @@ class Tasks:
         self.seconds = 0.0  # since the first tick; timers set before it count from there
 
     def start(self, handler: Callable[..., Any], *arguments: Any) -> None:
+        self.start_for(self.cause, handler, *arguments)
+
+    def start_for(self, cause: object, handler: Callable[..., Any], *arguments: Any) -> None:
         """Whatever the handler raises is logged, and costs nothing else."""
         name = getattr(handler, "__qualname__", repr(handler))
+        outer, self.cause = self.cause, cause
         try:
             result = handler(*arguments)
         except Exception as error:
@@ -64,13 +68,14 @@ class Tasks:
         else:
             if inspect.iscoroutine(result):
                 self._advance(name, result)
+        self.cause = outer
 
-    def start_for(self, cause: object, handler: Callable[..., Any], *arguments: Any) -> None:
-        outer, self.cause = self.cause, cause
-        try:
-            self.start(handler, *arguments)
-        finally:
-            self.cause = outer
+    def sleep(self, seconds: float, cause: object = None) -> Promise:
+        self.later(cause, seconds, (awake := Promise()).settle)
+        return awake
+
+    def cancel(self, cause: object) -> None:
+        self._timers = sorted(each for each in self._timers if each[2] is not cause)
 
     def later(
         self, cause: object, seconds: float, handler: Callable[..., Any], *arguments: Any

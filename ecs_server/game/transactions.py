@@ -45,7 +45,10 @@ class Transactions:
             if not all(entity in self._world for entity in entities):
                 raise CharacterGone("a character of the transaction has left")
             result, changes, before = self._rehearse(change, sorted(rows))
-            await (commit(result, changes) if commit else self._saver.stage(changes))
+            if commit:
+                await commit(result, changes)
+            elif any(each.columns or each.document != before[each.row] for each in changes):
+                await self._saver.stage(changes)
             # Players stay until this ends, but anyone else may have gone, and lost its row.
             staying = {entity.row for entity in entities if entity in self._world}
             for each in changes:
@@ -102,8 +105,6 @@ class Transactions:
                     if not np.array_equal(values[row], columns[key][index])
                 }
                 changes.append(Change(row, altered, _copy(saver.documents[row])))
-            if not any(each.columns or each.document != before[each.row] for each in changes):
-                changes = []
             return result, changes, before
         finally:
             saver.documents.update(documents)

@@ -10,7 +10,6 @@ from ecs.components import Control, Identity, InputQueue, Motion, Ownership
 from ecs.world import Array, Life
 from ecs_server.game.character import Character
 from ecs_server.game.events import CharacterGone, Notice, Spawned
-from ecs_server.game.tasks import Promise
 from ecs_server.levels.packing import MAX_COORDINATE
 from systems.grid import pairs_within
 from systems.walking import wrap_yaw
@@ -45,6 +44,11 @@ class World:
         """True for each row with a character of this server's. Others are leftovers or mirrors."""
         ours: Array = self._columns[Life].alive & ~self._columns[Ownership].remote
         return ours
+
+    @property
+    def is_keeper(self) -> bool:
+        """Whether the world's own NPCs are on this node. A server that stands alone has them."""
+        return self._realm.keeping.is_keeper
 
     @property
     def tick(self) -> int:
@@ -157,12 +161,14 @@ class World:
         yaw = np.degrees(np.arctan2(sticks[pushing, 1], sticks[pushing, 0]))
         self[Motion].yaw[rows[pushing]] = wrap_yaw(yaw)
 
-    def broadcast(self, packet: object, rows: ArrayLike | None = None) -> None:
+    def broadcast(
+        self, packet: object, rows: ArrayLike | None = None, *, remote: bool = False
+    ) -> None:
         """To all of this server's players, or to those among `rows`, on their next cycles."""
         data, players = self._realm.encode(packet), self[Identity].is_player
         self._realm.outside.post(self._rows(players if rows is None else rows), data)
-        if rows is not None and self._realm.elsewhere.node:
-            mirrors = self._rows(rows, remote=True)
+        if remote:
+            mirrors = self._rows(players if rows is None else rows, remote=True)
             self._realm.elsewhere.send(mirrors[players[mirrors]], data)
 
     def send_everywhere(self, packet: object, ids: Iterable[int] | None = None) -> None:
@@ -189,9 +195,7 @@ class World:
         realm.tasks.later(cause, seconds, handler, *arguments)
 
     async def sleep(self, seconds: float) -> None:
-        awake = Promise()
-        self.later(seconds, awake.settle)
-        await awake
+        await self._realm.tasks.sleep(seconds, self._realm.tasks.cause)
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Do slow work: an async function runs on the event loop, and a plain one in a thread.

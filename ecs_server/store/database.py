@@ -69,16 +69,12 @@ class Database:
     def deal(self, deal: int, parts: list[Rows]) -> bool:
         """Writes every part and advances every epoch by one, or, if an epoch differs, nothing."""
         with self._transaction() as connection:
-            return deals.make(connection, deal, parts)
+            return deals.make(connection, self._now(connection), deal, parts)
 
-    def settle(self, deal: int, character_id: int, epoch: int, node: int) -> dict[str, Any]:
-        """Says whether a deal offered at `epoch` was "made". It is safe to repeat.
-
-        If the node still holds the character, the deal can no longer be made, and "epoch" is the
-        one to go on with. Otherwise that is None.
-        """
+    def settle(self, deal: int) -> bool:
+        """Whether the deal was made. If not, it no longer can be. It is safe to repeat."""
         with self._transaction() as connection:
-            return deals.settle(connection, deal, character_id, epoch, node)
+            return deals.settle(connection, self._now(connection), deal)
 
     def sanction(self, account: str, kind: str, until: float | None, reason: str) -> None:
         """`until` is Unix time, or None for ever."""

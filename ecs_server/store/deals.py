@@ -1,39 +1,44 @@
 """Commits a change to characters of different nodes, and finds out whether one was committed."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from ecs_server.store import states
-from ecs_server.store.locks import lock_characters, update_characters
+from ecs_server.store.engines import upsert
+from ecs_server.store.leases import FORGET_AFTER_SECONDS, Now
+from ecs_server.store.locks import update_characters
 from ecs_server.store.records import Rows, StoreError
-from ecs_server.store.tables import characters
+from ecs_server.store.tables import deals
+
+PRUNE_ONE_IN = 256  # deals, whose numbers are random
 
 
-def make(connection: sa.Connection, deal: int, parts: list[Rows]) -> bool:
+def make(connection: sa.Connection, now: Now, deal: int, parts: list[Rows]) -> bool:
     if any(part.epochs is None for part in parts):
         raise StoreError("every part of a deal needs epochs")
     locked = states.lock_parts(connection, parts)
     if any(states.stale_ids(part, locked) for part in parts):
         return False
+    if not _decide(connection, now, deal, made=True):
+        return False
     states.write(connection, parts, locked)
     # The new epoch fences the saves from before the deal that are still in flight.
-    changes = [
-        {"character_id": id_, "epoch": row.epoch + 1, "last_deal": deal}
-        for id_, row in locked.items()
-    ]
+    changes = [{"character_id": id_, "epoch": row.epoch + 1} for id_, row in locked.items()]
     update_characters(connection, changes)
     return True
 
 
-def settle(
-    connection: sa.Connection, deal: int, character_id: int, epoch: int, node: int
-) -> dict[str, Any]:
-    locked = lock_characters(
-        connection, {character_id}, characters.c.holder, characters.c.last_deal
-    )
-    row = locked[character_id]
-    still_held = row.holder == node and row.epoch in (epoch, epoch + 1)
-    if still_held and row.epoch == epoch:
-        update_characters(connection, [{"character_id": character_id, "epoch": epoch + 1}])
-    return {"made": row.last_deal == deal, "epoch": epoch + 1 if still_held else None}
+def settle(connection: sa.Connection, now: Now, deal: int) -> bool:
+    _decide(connection, now, deal, made=False)
+    return bool(connection.scalar(sa.select(deals.c.made).filter_by(number=deal)))
+
+
+def _decide(connection: sa.Connection, now: Now, deal: int, made: bool) -> bool:
+    """False if it was decided already. It waits for a decision that is being committed."""
+    decision = upsert(connection, deals).values(number=deal, made=made, decided_at=now)
+    is_first = connection.scalar(decision.on_conflict_do_nothing().returning(deals.c.number))
+    if deal % PRUNE_ONE_IN == 0:
+        old = sa.select(deals.c.number).where(deals.c.decided_at < now - FORGET_AFTER_SECONDS)
+        connection.execute(
+            deals.delete().where(deals.c.number.in_(old.with_for_update(skip_locked=True)))
+        )
+    return is_first is not None

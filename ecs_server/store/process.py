@@ -79,9 +79,8 @@ class StoreProcess:
         made: bool = await self._submit("deal", deal, parts)
         return made
 
-    async def settle(self, deal: int, character_id: int, epoch: int, node: int) -> dict[str, Any]:
-        outcome: dict[str, Any] = await self._submit("settle", deal, character_id, epoch, node)
-        return outcome
+    async def settle(self, deal: int) -> bool:
+        return bool(await self._submit("settle", deal))
 
     async def sanction(self, account: str, kind: str, until: float | None, reason: str) -> None:
         await self._submit("sanction", account, kind, until, reason)

@@ -45,7 +45,6 @@ characters = sa.Table(
     sa.Column("epoch", sa.Integer, nullable=False, server_default=sa.text("0")),
     sa.Column("holder", sa.BigInteger),  # a node
     sa.Column("wanted_from", sa.BigInteger),  # a node yet to hear that it must let go
-    sa.Column("last_deal", sa.BigInteger),
     # Index nothing that a save writes, or PostgreSQL could no longer make heap-only updates.
     sa.Index(
         "characters_wanted_from",
@@ -55,6 +54,15 @@ characters = sa.Table(
     ),
     sa.UniqueConstraint("account", "name", name="characters_account_name"),
     sqlite_autoincrement=True,  # or the id of a deleted character could be reused
+)
+
+deals = sa.Table(
+    "deals",
+    metadata,
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("made", sa.Boolean, nullable=False),
+    sa.Column("decided_at", sa.Double, nullable=False),
+    sa.Index("deals_decided_at", "decided_at"),
 )
 
 # A node without a row counts as expired.

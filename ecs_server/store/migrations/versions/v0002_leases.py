@@ -1,4 +1,4 @@
-"""The leases of nodes and of the keeper, and each character's holder, epoch and last deal."""
+"""The leases of nodes and of the keeper, each character's holder and epoch, and deals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,7 +13,6 @@ def upgrade() -> None:
     )
     op.add_column("characters", sa.Column("holder", sa.BigInteger))
     op.add_column("characters", sa.Column("wanted_from", sa.BigInteger))
-    op.add_column("characters", sa.Column("last_deal", sa.BigInteger))
     op.create_index(
         "characters_wanted_from",
         "characters",
@@ -21,6 +20,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("wanted_from IS NOT NULL"),
         sqlite_where=sa.text("wanted_from IS NOT NULL"),
     )
+    op.create_table(
+        "deals",
+        sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("made", sa.Boolean, nullable=False),
+        sa.Column("decided_at", sa.Double, nullable=False),
+    )
+    op.create_index("deals_decided_at", "deals", ["decided_at"])
     op.create_table(
         "nodes",
         sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
