@@ -11,7 +11,6 @@ from ecs_server.config import ConfigError, parse
 from ecs_server.game.loading import Rules
 from ecs_server.modules.combat import Health, hurt
 from ecs_server.modules.inventory import (
-    REMEMBERED,
     Bag,
     Catalog,
     DropItem,
@@ -26,6 +25,7 @@ from ecs_server.modules.inventory import (
     drop_loot,
     grant,
 )
+from ecs_server.modules.inventory.ledger import REMEMBERED
 from ecs_server.testing import Playtest
 from tests.test_persistence import Faults
 

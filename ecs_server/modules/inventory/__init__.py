@@ -1,0 +1,71 @@
+"""Bags and items on the ground. Each operation is atomic, durable, and applied at most once.
+
+For games: `grant`, `drop_loot` and the event `Used`. Change a Bag only inside `world.transact`: an
+operation that is waiting for the store would overwrite any other change.
+
+Its files import each other relatively, so that a game can copy the folder.
+"""
+
+from ecs_server import Character, Refused, World
+
+from . import operations  # noqa: F401  (it declares the handlers)
+from .definition import (
+    Bag,
+    Catalog,
+    DropItem,
+    Gift,
+    GiveItem,
+    InventoryResult,
+    Item,
+    Loot,
+    MoveItem,
+    PickUp,
+    SplitItem,
+    Used,
+    UseItem,
+    game,
+)
+from .ground import spawn_pile
+from .slots import put
+
+__all__ = [
+    "Bag",
+    "Catalog",
+    "DropItem",
+    "Gift",
+    "GiveItem",
+    "InventoryResult",
+    "Loot",
+    "MoveItem",
+    "PickUp",
+    "SplitItem",
+    "UseItem",
+    "Used",
+    "drop_loot",
+    "game",
+    "grant",
+]
+
+
+async def grant(world: World, player: Character, item: str, count: int = 1) -> bool:
+    """Put items in a bag, durably. False if they do not fit; CallFailed if the store is down."""
+    kind = _configured(world, item, count)
+    try:
+        await world.transact(lambda: put(player[Bag], kind, count), player)
+    except Refused:
+        return False
+    return True
+
+
+def drop_loot(world: World, item: str, count: int, x: float, y: float, space: int = 0) -> Character:
+    """Put a pile on the ground. It spawns, so in a system go through `world.later`."""
+    return spawn_pile(world, item, _configured(world, item, count).id, count, x, y, space)
+
+
+def _configured(world: World, name: str, count: int) -> Item:
+    items: dict[str, Item] = world.settings.inventory.items
+    if name not in items:
+        raise ValueError(f"there is no [inventory.items.{name}] in the settings")
+    if not 1 <= count <= 65_535:
+        raise ValueError(f"a count is 1 to 65535, not {count}")
+    return items[name]

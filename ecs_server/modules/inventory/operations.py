@@ -1,0 +1,166 @@
+"""What a player can do with items."""
+
+import math
+from typing import Any
+
+from ecs_server import (
+    Character,
+    Refused,
+    Visibility,
+    World,
+)
+
+from .definition import (
+    EMPTY,
+    Bag,
+    DropItem,
+    Gift,
+    GiveItem,
+    Item,
+    Loot,
+    MoveItem,
+    PickUp,
+    SplitItem,
+    Taken,
+    Used,
+    UseItem,
+    game,
+)
+from .ground import remove_pile, spawn_pile
+from .kinds import kind_of
+from .ledger import perform
+from .slots import check_destination, held, put, shift, take
+
+
+@game.on(MoveItem)
+async def move_item(world: World, player: Character, order: MoveItem) -> None:
+    def change() -> None:
+        bag, source, destination = player[Bag], order.source, order.destination
+        item_id = held(bag, source, 1)
+        check_destination(source, destination)
+        if bag.item[destination] == item_id:
+            room = kind_of(world, item_id)[1].stack - int(bag.count[destination])
+            if room <= 0:
+                raise Refused("that stack is full")
+            shift(bag, source, destination, min(room, int(bag.count[source])))
+        else:
+            for values in (bag.item, bag.count):
+                values[[source, destination]] = values[[destination, source]]
+
+    await perform(world, player, order.request, change)
+
+
+@game.on(SplitItem)
+async def split_item(world: World, player: Character, order: SplitItem) -> None:
+    def change() -> None:
+        bag = player[Bag]
+        held(bag, order.source, order.count)
+        check_destination(order.source, order.destination)
+        if bag.item[order.destination] != EMPTY:
+            raise Refused("that slot is taken")
+        shift(bag, order.source, order.destination, order.count)
+
+    await perform(world, player, order.request, change)
+
+
+@game.on(UseItem)
+async def use_item(world: World, player: Character, order: UseItem) -> None:
+    def change() -> tuple[str, Item]:
+        _check_alive(world, player)
+        name, kind = kind_of(world, held(player[Bag], order.slot, 1))
+        if not kind.usable:
+            raise Refused("that cannot be used")
+        take(player[Bag], order.slot, 1)
+        return name, kind
+
+    if used := await perform(world, player, order.request, change):
+        name, kind = used
+        # Not in the transaction, which would undo the blows taken while it was being saved.
+        if (health := _health(world, player)) and health.points:
+            health.points = min(health.points + kind.heal, health.maximum)
+        world.emit(player, Used(name))
+
+
+@game.on(DropItem)
+async def drop_item(world: World, player: Character, order: DropItem) -> None:
+    def change() -> tuple[str, Item]:
+        _check_alive(world, player)
+        name, kind = kind_of(world, held(player[Bag], order.slot, order.count))
+        take(player[Bag], order.slot, order.count)
+        return name, kind
+
+    if dropped := await perform(world, player, order.request, change):
+        (name, kind), (x, y, _) = dropped, player.position
+        spawn_pile(world, name, kind.id, order.count, x, y, player.space)
+
+
+@game.on(GiveItem)
+async def give_item(world: World, giver: Character, order: GiveItem) -> None:
+    # Found first, so that nobody can hold up the bag of a player who is far away.
+    other = _within_reach(world, giver, order.target)
+    taker = other if other and other.is_player else None
+
+    def change() -> Gift:
+        _check_alive(world, giver)
+        _, kind = kind_of(world, held(giver[Bag], order.slot, order.count))
+        if not taker:
+            raise Refused("there is no such player within reach")
+        take(giver[Bag], order.slot, order.count)
+        return Gift(kind.id, order.count)
+
+    await perform(world, giver, order.request, change, taker)
+
+
+@game.answers(Gift)
+def accept_gift(world: World, taker: Character, gift: Gift) -> None:
+    put(taker[Bag], kind_of(world, gift.item)[1], gift.count, "their bag is full")
+
+
+@game.on(PickUp)
+async def pick_up(world: World, player: Character, order: PickUp) -> None:
+    other = _within_reach(world, player, order.target)
+    pile = other if other and other[Loot].count else None
+
+    def change() -> Taken:
+        _check_alive(world, player)
+        if not pile:
+            raise Refused("there is no such item within reach")
+        taken = Taken(pile[Loot].item, pile[Loot].count)
+        put(player[Bag], kind_of(world, taken.item)[1], taken.count)
+        return taken
+
+    await perform(world, player, order.request, change, pile, gaining=True)
+
+
+@game.answers(Taken)
+def give_up_pile(world: World, pile: Character, taken: Taken) -> None:
+    if "taken" in pile.document or Taken(pile[Loot].item, pile[Loot].count) != taken:
+        raise Refused("someone else got there first")
+    pile.document["taken"] = True
+
+
+@game.on(Taken)
+def clear_pile(world: World, pile: Character, taken: Taken) -> None:
+    remove_pile(world, pile)
+
+
+def _within_reach(world: World, player: Character, character_id: int) -> Character | None:
+    other = world.find(character_id, remote=True)
+    if other is None or other == player or other.space != player.space:
+        return None
+    eyes, cover = player[Visibility], other[Visibility]
+    if cover.concealed & ~eyes.detects and not (eyes.party and eyes.party == cover.party):
+        return None
+    distance = math.dist(player.position[:2], other.position[:2])
+    return other if distance <= world.settings.inventory.reach else None
+
+
+def _health(world: World, player: Character) -> Any:
+    """None when combat is switched off."""
+    component = world.component_named("Health")
+    return component and player[component]
+
+
+def _check_alive(world: World, player: Character) -> None:
+    if (health := _health(world, player)) and health.maximum and not health.points:
+        raise Refused("you are dead")

@@ -1,0 +1,54 @@
+"""Checks and changes one bag."""
+
+from ecs_server import (
+    Refused,
+)
+
+from .definition import (
+    EMPTY,
+    SLOTS,
+    Bag,
+    Item,
+)
+
+
+def held(bag: Bag, slot: int, count: int) -> int:
+    """The id of the item in a slot, which must hold at least `count`."""
+    if not 0 <= slot < SLOTS:
+        raise Refused("there is no such slot")
+    if bag.item[slot] == EMPTY:
+        raise Refused("that slot is empty")
+    if not 1 <= count <= int(bag.count[slot]):
+        raise Refused(f"the count must be 1 to {bag.count[slot]}")
+    return int(bag.item[slot])
+
+
+def check_destination(source: int, destination: int) -> None:
+    if not 0 <= destination < SLOTS:
+        raise Refused("there is no such slot")
+    if destination == source:
+        raise Refused("it is there already")
+
+
+def take(bag: Bag, slot: int, count: int) -> None:
+    bag.count[slot] -= count
+    if not bag.count[slot]:
+        bag.item[slot] = EMPTY
+
+
+def shift(bag: Bag, source: int, destination: int, count: int) -> None:
+    bag.item[destination] = bag.item[source]
+    bag.count[destination] += count
+    take(bag, source, count)
+
+
+def put(bag: Bag, kind: Item, count: int, if_full: str = "your bag is full") -> None:
+    """Top up the stacks of this kind, then begin new ones. All of it fits, or none is put."""
+    items, counts = bag.item.tolist(), bag.count.tolist()
+    slots = [slot for wanted in (kind.id, EMPTY) for slot in range(SLOTS) if items[slot] == wanted]
+    for slot in slots:
+        if (share := min(count, kind.stack - counts[slot])) > 0:
+            items[slot], counts[slot], count = kind.id, counts[slot] + share, count - share
+    if count:
+        raise Refused(if_full)
+    bag.item, bag.count = items, counts
