@@ -17,6 +17,13 @@ from ecs_server.testing import Playtest
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "shepherd.py"
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+
+
+def files_of(module):
+    place = ROOT / "ecs_server" / "modules" / module
+    return sorted(place.glob("*.py")) or [place.with_suffix(".py")]
+
+
 *STEPS, TEST = re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)
 
 
@@ -72,8 +79,15 @@ def test_a_stray_sheep_comes_back_to_the_field(load):
 
 
 @pytest.mark.parametrize("name", STANDARD)
-def test_a_copy_of_a_module_takes_its_place(load, name):
-    copy = load((ROOT / "ecs_server" / "modules" / f"{name}.py").read_text(encoding="utf-8"))
+def test_a_copy_of_a_module_takes_its_place(load, name, tmp_path):
+    for file in files_of(name):
+        target = (
+            tmp_path / f"my_{name}" / (file.name if file.parent.name == name else "__init__.py")
+        )
+        target.parent.mkdir(exist_ok=True)
+        target.write_bytes(file.read_bytes())
+    copy = load(f"from my_{name} import game")
+    assert copy is not STANDARD[name]
     with Playtest(copy) as test:
         test.join("Ada")
         assert type(getattr(test.world.settings, name)) is copy.sections[name]
@@ -81,14 +95,14 @@ def test_a_copy_of_a_module_takes_its_place(load, name):
 
 @pytest.mark.parametrize("name", STANDARD)
 def test_a_standard_module_uses_only_the_public_api(name):
-    source = (ROOT / "ecs_server" / "modules" / f"{name}.py").read_text(encoding="utf-8")
+    source = "\n".join(file.read_text(encoding="utf-8") for file in files_of(name))
     libraries = {*sys.stdlib_module_names, "numpy", "pydantic"}
     for node in ast.walk(ast.parse(source)):
         match node:
             case ast.ImportFrom(module="ecs_server"):
                 assert {each.name for each in node.names} <= {*ecs_server.__all__}
             case ast.ImportFrom():
-                assert node.module.split(".")[0] in libraries
+                assert node.level == 1 or node.module.split(".")[0] in libraries
             case ast.Import():
                 assert {each.name for each in node.names} <= libraries
             case ast.Attribute():
