@@ -44,8 +44,8 @@ def _trial(own: int, remote: int, placement: str, seconds: float) -> Step:
         half_extent = scenario_settings("field", own + remote).world.spawn_half_extent
         crowd = Crowd(remote, half_extent, server.spawn_half_extent if together else 0)
         bots = stack.enter_context(closing(Bots(server, own)))
+        wait_until_playing([bots])  # first, since an overloaded node is slow to let players in
         feeder = stack.enter_context(closing(Worker(feed, broker.url, crowd))) if remote else None
-        wait_until_playing([bots])
         if feeder:
             feeder.report()  # it answers once it is publishing
         time.sleep(SETTLING_SECONDS)
