@@ -14,6 +14,7 @@ from ecs_server.workloads import scenario_settings
 
 PLACEMENTS = ("spread", "together")
 FEEDER_SHORTFALL = 0.97  # a lone synthetic node has few rounds in a window
+MIRRORS_A_SECOND = 12_000  # a node stalls when a whole world arrives at once, so it gets time
 
 
 @dataclass
@@ -48,7 +49,7 @@ def _trial(own: int, remote: int, placement: str, seconds: float) -> Step:
         feeder = stack.enter_context(closing(Worker(feed, broker.url, crowd))) if remote else None
         if feeder:
             feeder.report()  # it answers once it is publishing
-        time.sleep(SETTLING_SECONDS)
+        time.sleep(SETTLING_SECONDS + (0 if together else remote / MIRRORS_A_SECOND))
         first = feeder.report() if feeder else None
         window = measure([server], broker, [bots], lambda: time.sleep(seconds))
         last = feeder.report() if feeder else None
