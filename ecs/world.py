@@ -173,6 +173,8 @@ class World:
         for component, arrays in self._storage.items():
             for index, spec in enumerate(self._specs[component]):
                 used = arrays[index][: self.rows]
+                if spec.default is None:  # wide, and never touched for most rows of a large world
+                    used = used[: _last_touched(used) + 1]
                 arrays[index] = spec.allocate(capacity, slots)
                 arrays[index][tuple(map(slice, used.shape))] = used
         self.capacity, self.slots = capacity, slots
@@ -186,6 +188,15 @@ class World:
             for spec, array in zip(self._specs[component], arrays, strict=True)
             if spec.default is not None
         ]
+
+
+def _last_touched(column: Array) -> int:
+    """The last row that is not all zeros; -1 if there is none."""
+    if not len(column):
+        return -1
+    return int(
+        np.flatnonzero(column.view(np.uint8).reshape(len(column), -1).any(axis=1)).max(initial=-1)
+    )
 
 
 def specs_of(component: Any) -> dict[str, ColumnSpec]:
