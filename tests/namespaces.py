@@ -27,16 +27,20 @@ class Network:
     def __init__(self, *hosts):
         self._hosts = (HUB, *hosts)
         self._prefix = f"ecs-test-{os.getpid()}-{secrets.token_hex(3)}"
+        self._files = {}
 
     def __enter__(self):
-        with ExitStack() as cleanup:
+        # Once wired, they are held by open files and not by names, so a killed test leaves none.
+        with ExitStack() as names, ExitStack() as files:
             for host in self._hosts:
                 _ip(f"netns add {self._name(host)}")
-                cleanup.callback(_ip, f"netns delete {self._name(host)}")
+                names.callback(_ip, f"netns delete {self._name(host)}")
+                path = Path("/var/run/netns", self._name(host))
+                self._files[host] = files.enter_context(path.open())
                 self._configure(host, "link set lo up")
             for subnet in SUBNETS:
                 self._wire(subnet)
-            self._cleanup = cleanup.pop_all()
+            self._cleanup = files.pop_all()
         return self
 
     def __exit__(self, *_):
@@ -48,11 +52,8 @@ class Network:
     @contextmanager
     def inside(self, host):
         """The sockets, threads and processes that this thread makes meanwhile are that host's."""
-        with (
-            Path("/proc/thread-self/ns/net").open() as home,
-            Path("/var/run/netns", self._name(host)).open() as away,
-        ):
-            _enter(away)
+        with Path("/proc/thread-self/ns/net").open() as home:
+            _enter(self._files[host])
             try:
                 yield
             finally:
@@ -91,7 +92,8 @@ class Network:
             )
 
     def _configure(self, host, *commands):
-        _ip(f"-netns {self._name(host)} -batch -", "\n".join(commands) + "\n")
+        with self.inside(host):
+            _ip("-batch -", "\n".join(commands) + "\n")
 
     def _name(self, host):
         return f"{self._prefix}-{host}"

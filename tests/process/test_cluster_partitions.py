@@ -96,15 +96,25 @@ class Market:
         everyone = len(clients) == len(HOMES) and see_each_other(*clients)
         return everyone and not self.stale and [*map(len, packs)] == [WOLVES]
 
-    async def gifts(self, count, wanted):
-        before = set(self.made)
-        await until(lambda: sum(map(wanted, self.made - before)) >= count)
-
     async def trade_across(self):
-        for host in self._nodes:
-            await self.gifts(
-                2, lambda gift, to=host: self._homes[gift.giver] != to == self._homes[gift.taker]
-            )
+        """Waits for new gifts in both directions."""
+
+        def routes():
+            return {(self._homes[gift.giver], self._homes[gift.taker]) for gift in self.made - old}
+
+        old = set(self.made)
+        await until(lambda: routes() >= {("west", "east"), ("east", "west")})
+
+    async def insist(self, giver, taker):
+        """One gift out of turn, since the giver's usual one may be stuck on a cut-off taker."""
+        gift = None
+        while gift not in self.made:
+            client = await until(lambda: self.clients.get(giver))
+            gift = gift or Gift(client.new_request_id(), giver, taker, 1)
+            with suppress(Disconnected):
+                if await self._settles(client, gift) and gift not in self.made:
+                    gift = None
+            await asyncio.sleep(PAUSE)
 
     def balances(self):
         balances = Counter(dict.fromkeys(HOMES, COINS))
@@ -146,12 +156,15 @@ class Market:
             return
         taker, count = self._chance.choice(takers), self._chance.randint(1, 9)
         gift = self.unsettled.setdefault(name, Gift(client.new_request_id(), name, taker, count))
+        if await self._settles(client, gift) and self.unsettled.get(name) == gift:
+            del self.unsettled[name]
+
+    async def _settles(self, client, gift):
         target = self._ids[gift.taker]
         result = await client.give_item(COIN_SLOT, gift.count, target, request=gift.request)
         if result.ok:
             self.made.add(gift)
-        if not result.message.endswith("try again") and self.unsettled.get(name) == gift:
-            del self.unsettled[name]
+        return not result.message.endswith("try again")
 
     async def _try_to_write(self, client):
         with suppress(Disconnected):
@@ -196,7 +209,7 @@ async def cut_and_rejoin(network, nodes, market, subnets):
     market.move("Ada", "east")
     await until(lambda: market.is_on("Ada", "east"))
     say("an account entered the other node after")
-    await market.gifts(2, lambda gift: gift.giver == "Ada")
+    await market.insist("Ada", "Cy")
     if "broker" in subnets:
         await logs("west", "lost the broker")
         await logs("east", "is silent")
