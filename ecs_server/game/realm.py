@@ -257,9 +257,11 @@ class Realm:
         if event["row"] in self.players:
             self.mute(event["row"], event["seconds"])
 
-    def _expel_stale_copy(self, row: int) -> None:
-        message = "this character must be loaded again; reconnect"
-        self.outside.expel(row, Reason.ENTERED_ELSEWHERE, message)
+    def _expel_stale_copy(self, row: int, moved: bool) -> None:
+        if moved:
+            self.outside.expel(row, Reason.ENTERED_ELSEWHERE, "entered from elsewhere")
+        else:
+            self.outside.expel(row, Reason.SERVER_FULL, "the store is unavailable; connect again")
 
     def _remove_player(self, row: int) -> None:
         character, player = self.world.character(row), self.players[row]

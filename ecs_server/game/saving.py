@@ -52,7 +52,7 @@ class Saver:
         self.departed: dict[int, Rows] = {}  # by character id, until they are saved
         self.batches = self.failures = 0
         self.trouble: str | None = None
-        self.on_disowned: Callable[[int], None] = lambda row: None
+        self.on_disowned: Callable[[int, bool], None] = lambda row, moved: None
         self._world, self._tasks, self._write = world, tasks, write
         self._dealing: set[int] = set()  # rows whose stored epoch may be ahead of ours
         self._columns = {
@@ -114,11 +114,11 @@ class Saver:
             if row in self.documents:
                 self.touched.add(row)  # a save of it may have been refused meanwhile
 
-    def disown(self, row: int) -> None:
+    def disown(self, row: int, moved: bool = True) -> None:
         stored = self._world[Stored]
         if stored.has_account[row] and not stored.disowned[row]:
             stored.disowned[row] = True
-            self.on_disowned(row)
+            self.on_disowned(row, moved)
 
     def depart(self, row: int) -> None:
         stored = self._world[Stored]
@@ -214,7 +214,7 @@ class Saver:
             # Another node may load one of a pair as committed, and then rewriting the other would
             # copy what was traded. So both go back to what the store has.
             for change in [each for changes, _ in in_doubt if len(changes) > 1 for each in changes]:
-                self.disown(change.row)
+                self.disown(change.row, moved=False)
         waiting, self._staged = [*in_doubt, *self._staged], []
         for _, durable in waiting:
             durable.settle(error=CallFailed(cause))

@@ -106,6 +106,11 @@ def _configure_postgres(connection: Any, _record: object) -> None:
     connection.execute(f"SET lock_timeout = {wait_ms * 4 // 5}")  # first, to name the cause
     # Frees the rows locked by a server whose machine vanished.
     connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    # That timeout does not run in the middle of a batch. These end such a session in 3 s.
+    connection.execute(
+        "SET tcp_keepalives_idle = 1; SET tcp_keepalives_interval = 1;"
+        " SET tcp_keepalives_count = 2; SET tcp_user_timeout = 3000"
+    )
     if connection.execute("SHOW synchronous_commit").fetchone() == ("off",):
         connection.execute("SET synchronous_commit = on")
     connection.commit()
