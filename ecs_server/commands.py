@@ -88,11 +88,11 @@ def _serve(arguments: Namespace, roam: float = 0) -> int:
 
 
 def _demo(arguments: Namespace) -> int:
-    from ecs_server.levels.loading import DEMO_LEVEL
+    from ecs_server.levels.loading import DEMO_LEVEL, DEMO_UNITS_PER_PIXEL
 
     level = _settings(arguments, _rules(arguments)).map if not arguments.game else None
     if level and not (level.file or level.heightmap):
-        arguments.set += [f"map.file={DEMO_LEVEL}", "map.units_per_pixel=1"]
+        arguments.set += [f"map.file={DEMO_LEVEL}", f"map.units_per_pixel={DEMO_UNITS_PER_PIXEL}"]
     arguments.web = True
     if arguments.simulate is None:
         arguments.simulate = DEMO_WALKERS

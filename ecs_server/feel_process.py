@@ -5,17 +5,14 @@ when the server is killed.
 """
 
 import asyncio
-import contextlib
 import json
 import os
-import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ecs.settings import Settings
-from ecs_server import feel
+from ecs_server import children, feel
 
 MOST_CURVE_POINTS = 400
 
@@ -24,7 +21,7 @@ class FeelProcess:
     def __init__(self) -> None:
         # One thread keeps requests in order, even when whoever asked has gone.
         self._thread = ThreadPoolExecutor(1, "feel")
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: children.Child | None = None
         self._closed = False
 
     async def measure(self, settings: Settings) -> dict[str, Any]:
@@ -45,7 +42,7 @@ class FeelProcess:
         if self._child and self._child.poll() is not None:
             self._reap()
         if self._child is None and not self._closed:
-            self._child = _spawn()
+            self._child = children.spawn("-m", __name__)
         if self._closed or self._child is None:
             raise OSError("the server is shutting down")
         assert self._child.stdin and self._child.stdout
@@ -60,19 +57,7 @@ class FeelProcess:
 
     def _reap(self) -> None:
         child, self._child = self._child, None
-        if child:
-            with contextlib.suppress(OSError), child:
-                child.kill()
-
-
-def _spawn() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # out of reach of the terminal's Ctrl-C, even while it imports
-    )
+        children.reap(child)
 
 
 def _answer(request: str) -> dict[str, Any]:
@@ -92,9 +77,8 @@ def _answer(request: str) -> dict[str, Any]:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
+    children.live_by_our_pipes()
     if sys.platform != "win32":
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # die quietly if the server has
         os.nice(10)
     for request in sys.stdin:
         print(json.dumps(_answer(request)), flush=True)

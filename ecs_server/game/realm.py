@@ -6,7 +6,7 @@ a recording of what it was told, and of the inputs, replays it exactly.
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -15,32 +15,29 @@ from typing import Any
 import numpy as np
 
 from ecs.components import Control, Identity, InputQueue, Motion, Ownership
-from ecs.schedule import System, Timer, untimed
+from ecs.schedule import Timer, untimed
 from ecs.settings import Settings
 from ecs.world import Entity
-from ecs.world import World as Columns
 from ecs_server.game.deals import Deals
 from ecs_server.game.definition import Game
 from ecs_server.game.elsewhere import Elsewhere
 from ecs_server.game.events import (
     CallFailed,
-    CharacterGone,
     Entered,
     Left,
-    RegionEntered,
-    RegionLeft,
     Spawned,
 )
 from ecs_server.game.keeping import Keeping
 from ecs_server.game.outside import Outside
-from ecs_server.game.places import Places, Regions
+from ecs_server.game.places import Places
 from ecs_server.game.questions import Questions
 from ecs_server.game.saving import Saver, Stored
+from ecs_server.game.schedule import additions_of
 from ecs_server.game.tasks import Promise, Tasks
 from ecs_server.game.transactions import Transactions
 from ecs_server.game.world import World
 from ecs_server.levels.level import Level
-from ecs_server.simulation import Additions, Origin, Simulation
+from ecs_server.simulation import Origin, Simulation
 from net.wire import Reader, Reason
 
 MAX_CALLS = 10_000  # under way at once
@@ -73,7 +70,7 @@ class Realm:
     def __init__(self, settings: Settings, game: Game, origin: Origin) -> None:
         self.game, self.outside, self.journal = game, Outside(), Journal()
         self.elsewhere = Elsewhere()
-        self.simulation = Simulation(settings, origin, self._additions())
+        self.simulation = Simulation(settings, origin, additions_of(self))
         self.columns = self.simulation.world
         self.places = Places(self.columns)
         self.tasks = Tasks()
@@ -281,50 +278,3 @@ class Realm:
             if not self.rows_by_account[player.account]:
                 del self.rows_by_account[player.account]
         self.despawn(self.columns.entity_at(row))
-
-    def _additions(self) -> Additions:
-        game = self.game
-        before: Sequence[System]
-        after: Sequence[System]
-        before, after = (
-            [_GameSystem(self, each) for each in game.systems[p]] for p in game.systems
-        )
-        public, private = (
-            [(component, name) for component, name, spec in game.columns() if spec.replicate == to]
-            for to in ("viewers", "owner")
-        )
-        if game.handlers.get(RegionEntered) or game.handlers.get(RegionLeft):
-            after = [Regions(self), *after]
-        return Additions(
-            [*game.components.values()], [Timers(self), *before], after, public, private
-        )
-
-
-class Timers(System):
-    def __init__(self, realm: Realm) -> None:
-        self._realm = realm
-
-    def run(self, world: Columns) -> None:
-        self._realm.tasks.seconds += world.elapsed
-        self._realm.tasks.run_due()
-
-
-class _GameSystem(System):
-    def __init__(self, realm: Realm, function: Callable[[World], None]) -> None:
-        self._realm, self._function = realm, function
-
-    @property
-    def name(self) -> str:
-        return self._function.__name__
-
-    def run(self, world: Columns) -> None:
-        realm = self._realm
-        realm.in_system = True
-        try:
-            self._function(realm.world)
-        except CharacterGone:
-            if not realm.elsewhere.node:  # a node's NPCs go whenever it stops being the keeper
-                raise
-        finally:
-            realm.in_system = False
-        realm.tasks.run_due()

@@ -8,13 +8,12 @@ import asyncio
 import contextlib
 import os
 import pickle
-import signal
-import subprocess
 import sys
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
+from ecs_server import children
 from ecs_server.levels.files import Files, Stamp
 from ecs_server.levels.level import Level
 from ecs_server.levels.loading import Wanted, load_wanted
@@ -42,13 +41,7 @@ def load_here(wanted: Wanted, folder: Path) -> Outcome:
 
 async def load_in_child(wanted: Wanted, folder: Path) -> Outcome:
     """Raises OSError if the child cannot start, dies or takes too long."""
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # out of reach of the terminal's Ctrl-C, even while it imports
-    )
+    child = children.spawn("-c", f"from {__name__} import serve; serve()")
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             return await asyncio.to_thread(_ask, child, wanted, folder)
@@ -58,7 +51,7 @@ async def load_in_child(wanted: Wanted, folder: Path) -> Outcome:
         child.kill()
 
 
-def _ask(child: "subprocess.Popen[bytes]", wanted: Wanted, folder: Path) -> Outcome:
+def _ask(child: children.Child, wanted: Wanted, folder: Path) -> Outcome:
     assert child.stdin and child.stdout
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), child:
         pickle.dump((wanted, folder), child.stdin)
@@ -69,9 +62,7 @@ def _ask(child: "subprocess.Popen[bytes]", wanted: Wanted, folder: Path) -> Outc
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
-    if sys.platform != "win32":
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # die quietly if the server has
+    children.live_by_our_pipes()
     try:
         wanted, folder = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):

@@ -10,12 +10,12 @@ import os
 import pickle
 import queue
 import signal
-import subprocess
 import sys
 import threading
 import time
 from typing import Any, NamedTuple
 
+from ecs_server import children
 from ecs_server.store import pipes
 from ecs_server.store.records import Rows, StoreError
 
@@ -36,7 +36,7 @@ class StoreProcess:
     def __init__(self, url: str) -> None:
         self._url = url
         self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()  # None ends the carrier
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: children.Child | None = None
         self._answer_due = math.inf
         self._closing = False
         self._stopped = threading.Event()
@@ -154,10 +154,10 @@ class StoreProcess:
             else:
                 self._calls.put(None)
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> children.Child:
         self._reap()
         try:
-            self._child = child = _spawn()
+            self._child = child = children.spawn("-m", "ecs_server.store.child", str(os.getpid()))
             assert child.stdin
             pipes.send(child.stdin, pickle.dumps(self._url))  # any user can read a command line
         except OSError as error:
@@ -175,19 +175,7 @@ class StoreProcess:
 
     def _reap(self) -> None:
         child, self._child = self._child, None
-        if child:
-            with contextlib.suppress(OSError), child:
-                child.kill()
-
-
-def _spawn() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "ecs_server.store.child", str(os.getpid())],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # out of reach of signals to the server's process group
-    )
+        children.reap(child)
 
 
 def _deliver(call: _Call, outcome: object) -> None:
