@@ -20,7 +20,7 @@ from ecs_server.levels.loading import load_levels
 from ecs_server.simulation import Origin
 from net.batch import ADDRESS_BYTES, Batch, Outbox
 
-__all__ = ["Player", "Playtest"]
+__all__ = ["Playtest"]
 
 T = TypeVar("T")
 

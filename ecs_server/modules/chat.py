@@ -6,6 +6,8 @@ import numpy as np
 
 from ecs_server import Character, Component, Game, Refused, Section, World, column, setting
 
+__all__ = ["Heard", "Say", "SayResult", "game"]
+
 game = Game()
 
 

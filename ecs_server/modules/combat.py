@@ -29,6 +29,20 @@ from ecs_server import (
     setting,
 )
 
+__all__ = [
+    "Attack",
+    "AttackResult",
+    "Blow",
+    "CombatRules",
+    "Health",
+    "Hit",
+    "Killed",
+    "Respawned",
+    "game",
+    "give_health",
+    "hurt",
+]
+
 game = Game()
 
 CHEST_HEIGHT = 90.0  # UU above the feet; a blow passes over anything lower
