@@ -139,7 +139,7 @@ def _check(arguments: Namespace) -> int:
     _check_cluster(settings)
     for warning in config.warnings(settings):
         print(f"warning: {warning}", file=sys.stderr)
-    print(config.effective_toml(settings).rstrip())
+    _print_safely(config.effective_toml(settings).rstrip())
     return 0
 
 
