@@ -12,7 +12,6 @@ them. No positions are decoded: a bot picks its spawn point and predicts its own
 import json
 import socket
 import time
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +23,10 @@ from ecs.settings import Settings
 from ecs.world import Array
 from ecs_server.bots.pacer import Pacer
 from ecs_server.bots.sockets import READ_BYTES, NativeSocketArray
-from ecs_server.bots.swarm import SwarmError, Totals
+from ecs_server.bots.swarm import Crowd, SwarmError
 from ecs_server.bots.tally import MAX_LATENCY_MS, REMEMBERED_INPUTS
 from ecs_server.descriptors import raise_descriptor_limit
-from ecs_server.workloads import INPUT_DURATION_US, INPUTS_A_SECOND, Wanderers
+from ecs_server.workloads import INPUT_DURATION_US, Wanderers
 from net.batch import Appender, Batch, Outbox, finish, tail
 from systems.walking import new_velocity
 
@@ -66,9 +65,10 @@ class Clients(NamedTuple):
     sent_at: Array  # (n, REMEMBERED_INPUTS) s, by sequence
 
     @classmethod
-    def allocate(cls, count: int) -> "Clients":
+    def beside(cls, playing: Array) -> "Clients":
+        count = len(playing)
         return cls(
-            np.zeros(count, np.bool_),
+            playing,
             np.zeros((count, UNREAD_BYTES), np.uint8),
             np.zeros(count, np.int64),
             np.zeros(count, np.bool_),
@@ -77,18 +77,15 @@ class Clients(NamedTuple):
         )
 
 
-class ColyseusSwarm:
+class ColyseusSwarm(Crowd):
     """`roam` is half the side of the square: the server's --spawn-half-extent."""
 
     def __init__(self, server: tuple[str, int], count: int, roam: float) -> None:
         if (limit := raise_descriptor_limit()) < count + 32:
             raise SwarmError(f"{count} bots need {count + 32} open files; ulimit -n is {limit}")
         self._server, self._roam = server, roam
-        self._clients = Clients.allocate(count)
-        self.count = count
-        self.playing = self._clients.playing
-        self.failures: Counter[str] = Counter()
-        self.totals = Totals()
+        super().__init__(count)
+        self._clients = Clients.beside(self.playing)
 
         random = np.random.default_rng()
         self._wanderers = Wanderers(count, random)
@@ -111,16 +108,6 @@ class ColyseusSwarm:
         self._http_responses: dict[int, bytes] = {}  # so far, of the bots that await one
         self._receive()  # compiles the kernels before anything is timed
         self._pacer = Pacer(count)
-
-    def run(self, seconds: float) -> None:
-        for _ in range(max(round(seconds * INPUTS_A_SECOND), 1)):
-            began, playing = time.monotonic(), int(self.playing.sum())
-            self._join_some()
-            self._play_frame()
-            elapsed = time.monotonic() - began
-            self.totals.seconds += elapsed
-            self.totals.bot_seconds += playing * elapsed
-            self.totals.inputs += playing
 
     def close(self) -> None:
         self._sockets.close()

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
@@ -14,7 +15,7 @@ from ecs_server.bots.shared_socket import SharedSocket
 from ecs_server.bots.sockets import NativeSocketArray, SocketArray
 from ecs_server.bots.tally import MAX_LATENCY_MS, Bots, note_sent, tally_datagrams
 from ecs_server.client.state import read_snapshot
-from ecs_server.client.stream import StreamDecoder
+from ecs_server.client.stream import News, StreamDecoder
 from ecs_server.descriptors import raise_descriptor_limit
 from ecs_server.requests import MoveRequests
 from ecs_server.workloads import INPUTS_A_SECOND, Wanderers, walking_share
@@ -65,7 +66,34 @@ class BotOptions:
     secret: str = field(default="", repr=False)  # with one, each bot is an account
 
 
-class Swarm:
+class Crowd(ABC):
+    """Bots of any protocol, played frame by frame."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.playing = np.zeros(count, np.bool_)
+        self.failures: Counter[str] = Counter()
+        self.totals = Totals()
+
+    def run(self, seconds: float) -> None:
+        for _ in range(max(round(seconds * INPUTS_A_SECOND), 1)):
+            began, playing = time.monotonic(), int(self.playing.sum())
+            self._join_some()
+            self._play_frame()
+            elapsed = time.monotonic() - began
+            self.totals.seconds += elapsed
+            self.totals.bot_seconds += playing * elapsed
+            self.totals.inputs += playing
+
+    @abstractmethod
+    def _join_some(self) -> None: ...
+
+    @abstractmethod
+    def _play_frame(self) -> None:
+        """Send one input from each bot, which takes a frame's time."""
+
+
+class Swarm(Crowd):
     def __init__(self, server: tuple[str, int], count: int, options: BotOptions) -> None:
         needed = count * (1 if options.shared_socket else 2) + 32
         if (limit := raise_descriptor_limit()) < needed:
@@ -74,11 +102,9 @@ class Swarm:
         native = libc.AVAILABLE and not options.portable_io
         if options.shared_socket and not (native and self._server[0].startswith("127.")):
             raise SwarmError("a shared socket needs Linux's own I/O and a server at 127.x.x.x")
-        self.count, self._secret = count, options.secret
-        self.playing = np.zeros(count, np.bool_)
+        super().__init__(count)
+        self._secret = options.secret
         self.joined = 0
-        self.failures: Counter[str] = Counter()
-        self.totals = Totals()
 
         sockets = NativeSocketArray if native else SocketArray
         self._streams = sockets(count)
@@ -95,16 +121,6 @@ class Swarm:
         self._joining: dict[int, wire.PacketStream] = {}
         self._warm_up()
         self._pacer = Pacer(count)
-
-    def run(self, seconds: float) -> None:
-        for _ in range(max(round(seconds * INPUTS_A_SECOND), 1)):
-            began, playing = time.monotonic(), int(self.playing.sum())
-            self._join_some()
-            self._play_frame()
-            elapsed = time.monotonic() - began
-            self.totals.seconds += elapsed
-            self.totals.bot_seconds += playing * elapsed
-            self.totals.inputs += playing
 
     def close(self) -> None:
         self._streams.close()
@@ -152,33 +168,40 @@ class Swarm:
             for index in np.flatnonzero(unusual).tolist():
                 self._read_stream(int(batch.peer[index, 0]), batch.payload(index))
 
-    def _decode(self, bot: int, datagram: bytes) -> None:
+    def _decode(self, bot: int, datagram: bytes) -> News | None:
         if datagram[2:4] == wire.U16.pack(wire.S_STREAM):
             try:
-                self._decoders[bot].decode(wire.Reader(datagram[wire.HEADER.size :]))
+                return self._decoders[bot].decode(wire.Reader(datagram[wire.HEADER.size :]))
             except wire.ProtocolError as error:
                 self._give_up(bot, f"its stream did not decode: {error}")
+        return None
 
     def _join_some(self) -> None:
         first, self._started = self._started, min(self._started + JOINS_A_FRAME, self.count)
         for bot in range(first, self._started):
-            try:
-                self._streams.add(bot, stream := socket.socket(self._family))
-                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                stream.connect_ex(self._server)
-                if isinstance(self._datagrams, SocketArray):
-                    datagram = socket.socket(self._family, socket.SOCK_DGRAM)
-                    self._datagrams.add(bot, datagram)
-                    datagram.connect(self._server)
-            except OSError as error:
-                self._give_up(bot, str(error.strerror))
-            else:
-                self._unsent[bot] = self._hello(bot, self._requests.flags)
-                self._joining[bot] = wire.PacketStream()
+            self._connect(bot)
         self._unsent = {bot: data for bot, data in self._unsent.items() if not self._say(bot, data)}
 
+    def _connect(self, bot: int) -> None:
+        try:
+            self._streams.add(bot, stream := socket.socket(self._family))
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            stream.connect_ex(self._server)
+            if isinstance(self._datagrams, SocketArray):
+                datagram = socket.socket(self._family, socket.SOCK_DGRAM)
+                self._datagrams.add(bot, datagram)
+                datagram.connect(self._server)
+        except OSError as error:
+            self._give_up(bot, str(error.strerror))
+        else:
+            self._unsent[bot] = self._hello(bot, self._requests.flags)
+            self._joining[bot] = wire.PacketStream()
+
+    def _name(self, bot: int) -> str:
+        return f"bot {bot}"
+
     def _hello(self, bot: int, flags: int) -> bytes:
-        name = f"bot {bot}"
+        name = self._name(bot)
         ticket = tickets.mint(self._secret, name, time.time() + 60) if self._secret else ""
         return wire.enter_game(name, ticket, flags)
 
@@ -220,6 +243,9 @@ class Swarm:
 
     def _give_up(self, bot: int, why: str) -> None:
         self.failures[why] += 1
+        self._hang_up(bot)
+
+    def _hang_up(self, bot: int) -> None:
         self.playing[bot] = False
         self._joining.pop(bot, None)
         self._streams.remove(bot)
