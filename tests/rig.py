@@ -31,15 +31,24 @@ class Wire:
 
 class Rig:
     def __init__(
-        self, seed=0, first_tick=0, now=100.0, compact=False, start=True, game=None, **settings
+        self,
+        seed=0,
+        first_tick=0,
+        now=100.0,
+        compact=False,
+        start=True,
+        game=None,
+        host=None,
+        secret="",
+        **settings,
     ):
         self.compact = compact
         self.random = random.Random(seed)
-        rules, self.host = Rules(game), SteppedHost()
+        rules, self.host = Rules(game), host or SteppedHost()
         modules = {name: {"enabled": False} for name in STANDARD}
         settings = rules.settings_model().changed(**modules | settings)
         realm = Realm(settings, rules.game(settings), Origin(seed, first_tick))
-        self.core = Core(realm, self.host, random_u64=lambda: self.random.getrandbits(64))
+        self.core = Core(realm, self.host, secret, lambda: self.random.getrandbits(64))
         self.world = self.core.world
         self.now = now
         self.players = []
@@ -87,8 +96,8 @@ class Rig:
                 delay = line.delay + self.random.uniform(-line.jitter, line.jitter)
                 self.at(self.now + delay, action, *arguments)
 
-    def tick(self):
-        self._pass_time(self.now + 1 / self.world.settings.simulation.tick_rate)
+    def tick(self, late=0.0):
+        self._pass_time(self.now + 1 / self.world.settings.simulation.tick_rate + late)
         self.host.work()
         arrived, self.arrived = Batch.of(self.arrived), []
         streams = self.core.tick(self.now, [arrived], self._outbox if self.sending else None)
@@ -166,18 +175,25 @@ class Player:
         self.address = f"address {len(self.rig.listeners)}".encode().ljust(ADDRESS_BYTES, b"\0")
         self.rig.listeners[self.address] = self
 
-    def play(self, x, y=0.0, fps=30):
+    def hold_up_stream(self, direction, until):
+        """What is written "up" or "down" from now on arrives no sooner than that."""
+        self._tcp_free_at[direction] = max(self._tcp_free_at[direction], until)
+
+    def play(self, x, y=0.0, fps=30, yaw=0.0, buttons=0):
         """Hold the stick from now on, through the predicting client."""
-        running, self.stick, self.fps = self.stick, (x, y), fps
+        running, self.stick, self.fps = self.stick, (x, y, yaw, buttons), fps
         if running is None:
             self._frame_at = self.rig.now
             self.rig.at(self.rig.now + 0.5 / fps, self._frame)
 
     def request(self, *inputs):
         """A hand-made C_MoveReq. An input is (sequence, duration_us, x, y[, yaw])."""
-        token = int(self.rig.world[Link].token[self.entity.row])
         packed = [wire.INPUT.pack(*each[:2], 0, *(*each[2:], 0)[:3]) for each in inputs]
-        return wire.packet(wire.C_MOVE_REQ, wire.MOVE_REQ.pack(token, len(inputs), 0), *packed)
+        return self.request_of(packed)
+
+    def request_of(self, packed):
+        token = int(self.rig.world[Link].token[self.entity.row])
+        return wire.packet(wire.C_MOVE_REQ, wire.MOVE_REQ.pack(token, len(packed), 0), *packed)
 
     def send_inputs(self, *inputs):
         self.send_datagram(self.request(*inputs))

@@ -1,0 +1,56 @@
+"""Runs seeds, and prints how to repeat each one that fails."""
+
+import argparse
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from tests.simulation.run import simulate
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser("python -m tests.simulation", description=__doc__)
+    parser.add_argument("--seeds", type=_at_least(1), default=20, help="how many to run")
+    parser.add_argument("--first", type=_at_least(0), default=0, help="the first seed")
+    parser.add_argument("--jobs", type=_at_least(1), default=1, help="processes to run them in")
+    parser.add_argument("--trace", action="store_true", help="print each event and each digest")
+    options = parser.parse_args(arguments)
+    if options.trace and options.jobs > 1:
+        parser.error("--trace needs --jobs 1, or the runs' events would mix")
+
+    seeds = range(options.first, options.first + options.seeds)
+    failed, seen = [], Counter()
+    for outcome in _outcomes(partial(simulate, trace=options.trace), seeds, options.jobs):
+        seen += outcome.seen
+        if options.trace:
+            print(f"seed {outcome.seed} has the digest {outcome.digest}")
+        if outcome.broken:
+            failed.append(outcome.seed)
+            print(outcome.report(), flush=True)
+    print("seen:", ", ".join(f"{name} {count}" for name, count in sorted(seen.items())))
+    print(f"{len(seeds) - len(failed)} of {len(seeds)} seeds passed")
+    if failed:
+        print("failed:", *failed)
+    return int(bool(failed))
+
+
+def _outcomes(run, seeds, jobs):
+    if jobs == 1:
+        yield from map(run, seeds)
+    else:
+        with ProcessPoolExecutor(jobs) as pool:
+            yield from pool.map(run, seeds)
+
+
+def _at_least(least):
+    def whole_number(text):
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return whole_number
+
+
+if __name__ == "__main__":
+    sys.exit(main())
