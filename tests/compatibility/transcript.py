@@ -1,0 +1,134 @@
+"""A session's bytes, in both directions, on a fake clock.
+
+A line is `TICK WHO WAY DATA`. WAY is `tcp>` or `udp>` to the server and `tcp<` or `udp<` from it,
+with one packet in hex; WHO `server` is an operator's `reload`, with JSON, or `stop`.
+"""
+
+import json
+from itertools import count
+from types import SimpleNamespace
+
+from ecs_server import config
+from ecs_server.accounts import tickets
+from ecs_server.client.session import Session
+from ecs_server.core import Core
+from ecs_server.game.loading import Rules
+from ecs_server.game.realm import Realm
+from ecs_server.hosts import SteppedHost
+from ecs_server.levels.loading import load_levels
+from ecs_server.recording.recorder import Recorder
+from ecs_server.simulation import Origin
+from ecs_server.store.database import Database
+from net import wire
+from net.batch import ADDRESS_BYTES, Batch, Outbox
+
+SECRET = "a secret that signs the tickets of the pinned session"
+TICK = 1 / 30
+COMPACT = {"Ada": True, "Bo": False}  # Cy, who asks for no flag at all, is played by hand
+
+
+class Table:
+    """A real core, which writes down every packet that passes."""
+
+    def __init__(self, release, scratch, recording=None):
+        rules, tokens = Rules(), count(0x1122334455667701)
+        settings = config.load(release / "session.toml", model=rules.settings_model)
+        self._database = Database(f"sqlite:///{scratch / 'session.db'}")
+        self._host, realm = (
+            SteppedHost(self._database),
+            Realm(settings, rules.game(settings), Origin(1)),
+        )
+        self.core = Core(realm, self._host, SECRET, lambda: next(tokens))
+        self._recorder = recording and Recorder(realm, recording)
+        realm.set_levels(load_levels(settings, release))
+        self.core.start()
+        self.ticks, self.lines = 0, []
+        self._connections, self._datagrams, self._outbox = {}, [], Outbox()
+
+    def tell(self, who, way, data):
+        self._note(who, way, data)
+        if way == "reload":
+            self.core.configure(self.core.world.settings.changed(**json.loads(data)))
+        elif way == "stop":
+            self.core.send_everyone_away()
+        elif way == "udp>":
+            self._datagrams.append((bytes.fromhex(data), who.encode().ljust(ADDRESS_BYTES)))
+        else:
+            if who not in self._connections:
+                self._connections[who] = self.core.sessions.connect(self._peer(who), self.now)
+            self.core.sessions.receive(self._connections[who], bytes.fromhex(data), self.now)
+
+    @property
+    def now(self):
+        return self.ticks * TICK
+
+    def tick(self):
+        self.ticks += 1
+        self._host.work()
+        arrived, self._datagrams = Batch.of(self._datagrams), []
+        streams = self.core.tick(self.now, [arrived], self._outbox)
+        for index, row in enumerate(streams.peer[:, 0].tolist()):
+            self.core.sessions.by_row[row].peer.write(streams.payload(index))
+        for payload, address in self._outbox.batch.messages():
+            self._note(address.decode().strip(), "udp<", payload.hex())
+
+    def close(self):
+        if self._recorder:
+            self._recorder.close()
+        self.core.simulation.close()
+        self._database.close()
+
+    def _note(self, who, way, data):
+        self.lines.append((self.ticks, who, way, data))
+
+    def _peer(self, who):
+        stream = wire.PacketStream()
+
+        def write(data):
+            stream.feed(data)
+            while packet := stream.pop():
+                self._note(who, "tcp<", wire.packet(packet[0], packet[1].rest()).hex())
+
+        return SimpleNamespace(write=write, close=lambda: None, set_reading=lambda reading: None)
+
+
+def read(path):
+    rows = (line.split(" ", 3) for line in path.read_text().splitlines())
+    return [(int(tick), who, way, data) for tick, who, way, data in rows]
+
+
+def write(path, lines):
+    path.write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
+
+
+def packet_id(data):
+    return wire.HEADER.unpack_from(bytes.fromhex(data))[1]
+
+
+def ticket(name):
+    return tickets.mint(SECRET, name.lower(), 4_000_000_000, name=name)
+
+
+def deliver(session, line):
+    tick, _, way, data = line
+    hear = session.receive_stream if way == "tcp<" else session.receive_datagram
+    hear(bytes.fromhex(data), tick * TICK)
+
+
+def beliefs(lines):
+    """What today's Python client makes of all that the server said."""
+    found = {}
+    for name, compact in COMPACT.items():
+        session = Session(name, lambda data: None, lambda data: None, compact=compact)
+        session.on_packet = (packets := []).append
+        for line in lines:
+            if line[1] == name and line[2].endswith("<"):
+                deliver(session, line)
+        found[f"{name} itself"] = session.predictor.confirmed._asdict()
+        found[f"{name} sees"] = {"ids": sorted(session.view.latest)}
+        for number, state in session.others(lines[-1][0] * TICK + 10).items():
+            found[f"{name} sees {number}"] = state._asdict()
+        found |= {f"{name} knows {k}": vars(each) for k, each in session.characters.items()}
+        found |= {f"{name} packet {k}": vars(each) for k, each in enumerate(packets)}
+        found[f"{name} ends"] = {"reason": session.ended.reason}
+    return found
