@@ -33,9 +33,21 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     defaults = argparse.Namespace(
         config=None, game=None, set=[], simulate=None, web=False, record=None, portable_io=False
     )
-    arguments = _parser().parse_args(argv, defaults)
+    unset, parser = dict(vars(defaults)), _parser()
+    arguments = parser.parse_args(argv, defaults)
+    for flag in _ignored_by(arguments.command):
+        if vars(arguments)[flag] != unset[flag]:
+            parser.error(f"--{flag.replace('_', '-')} means nothing to {arguments.command}")
     arguments.set += getattr(arguments, "more_set", []) + getattr(arguments, "last_set", [])
     return arguments
+
+
+def _ignored_by(command: str | None) -> list[str]:
+    if command in (None, "demo", "cluster"):
+        return []
+    serving = {"simulate": "", "record": "", "web": "replay", "portable_io": "bots"}
+    ignored = [flag for flag, taker in serving.items() if taker != command]
+    return ignored + ["config", "set"] * (command == "profile")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ecs_server import cli
 from ecs_server.client import Disconnected, connect
 from tests.process.running import COMMAND, RunningServer, eventually
 
@@ -70,3 +71,10 @@ def test_the_profile_names_each_phase_and_kernel(tmp_path):
         assert re.search(rf"^{phase} +[\d.]+ +[\d.]+$", profile.stdout, re.MULTILINE)
     html = (tmp_path / "profile.html").read_text()
     assert all(name in html for name in ("decode_datagrams", "update_views", "pack_compact"))
+
+
+@pytest.mark.parametrize("words", ["--web check", "--simulate 0 nodes", "--set a.b=1 profile"])
+def test_a_flag_that_the_command_would_ignore_is_refused(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        cli.parse(words.split())
+    assert f"{words.split()[0]} means nothing to {words.split()[-1]}" in capsys.readouterr().err
