@@ -1,7 +1,7 @@
 // A level's walls and ground, from the packed form that docs/level-format.md gives.
 
 import { SEGMENT, TOP, groundAt, highestTop } from "./probes.js";
-import { ProtocolError, Reader } from "./wire.js";
+import { ProtocolError, Reader, checkedFigure } from "./wire.js";
 
 export const HASH_BYTES = 16;
 export const PREFIX_BYTES = 8 + HASH_BYTES; // the hash covers all that follows it
@@ -49,9 +49,9 @@ function readParts(body) {
   const hash = hex(body.take(HASH_BYTES));
   const several = (length, read) => Array.from({ length }, read);
   const [lines, shapes, width, height, listed, columns, rows] = several(8, () => body.u32());
-  const places = several(8, () => body.f64());
+  const places = several(8, () => checkedFigure(body.f64()));
   const [gridX, gridY, cell, x, y, spacing, z, zStep] = places;
-  if (!places.every(Number.isFinite) || Math.min(width, height, cell, spacing) < 1) {
+  if (Math.min(width, height, cell, spacing) < 1) {
     throw new ProtocolError("the packed level's grid or ground is out of range");
   }
 

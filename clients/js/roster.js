@@ -19,10 +19,10 @@ export class Roster {
   /** Take in what a StreamDecoder returned. */
   apply({ left, labels, records, ownPublic, ownPrivate }) {
     for (const id of left) this.characters.delete(id);
-    for (const [id, label] of labels) if (!this.characters.has(id)) this.#add(id, label);
-    for (const [id, record] of records) this.#read(id, "viewers", record);
-    if (ownPublic) this.#read(this.#ownId, "viewers", ownPublic);
-    if (ownPrivate) this.#read(this.#ownId, "owner", ownPrivate);
+    for (const [id, label] of labels) this.#add(id, label);
+    for (const [id, record] of records) if (record.length) this.#read(id, "viewers", record);
+    if (ownPublic?.length) this.#read(this.#ownId, "viewers", ownPublic);
+    if (ownPrivate?.length) this.#read(this.#ownId, "owner", ownPrivate);
   }
 
   #add(id, { kind, name }) {

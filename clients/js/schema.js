@@ -45,7 +45,7 @@ const COLUMN_TYPES = {
   f32: (body) => body.f32(),
   f64: (body) => body.f64(),
 };
-const WIDEST_COLUMN_BYTES = 8;
+const MAX_COLUMN_NUMBERS = 512; // for one audience; a record has no room for more
 
 export class Schema {
   #byId;
@@ -55,13 +55,16 @@ export class Schema {
     try {
       const { hash, packets, columns } = JSON.parse(decodeText(bytes));
       Object.assign(this, { hash, packets, columns });
-      requireKnown(packets.map(({ fields }) => fields).flat(), FIELD_TYPES);
-      requireKnown([...columns.viewers, ...columns.owner], COLUMN_TYPES);
+      for (const { fields } of packets) requireKnown(fields, FIELD_TYPES);
+      for (const audience of [columns.viewers, columns.owner]) {
+        requireKnown(audience, COLUMN_TYPES);
+        requireSoundLengths(audience);
+      }
+      this.#byId = new Map(packets.map((packet) => [packet.id, packet]));
+      this.#byName = new Map(packets.map((packet) => [packet.name, packet]));
     } catch (error) {
       throw new ProtocolError(`the game's schema is malformed: ${error.message}`);
     }
-    this.#byId = new Map(this.packets.map((packet) => [packet.id, packet]));
-    this.#byName = new Map(this.packets.map((packet) => [packet.name, packet]));
   }
 
   has(packetName) {
@@ -99,7 +102,7 @@ export class Schema {
   /** A record's columns by name. `audience` is "viewers" or "owner". */
   readColumns(audience, body) {
     const entries = this.columns[audience].map(({ name, type, length }) => {
-      const read = () => COLUMN_TYPES[type](body);
+      const read = () => readOrZero(COLUMN_TYPES[type], body);
       return [name, length ? Object.freeze(Array.from({ length }, read)) : read()];
     });
     return Object.fromEntries(entries);
@@ -107,14 +110,34 @@ export class Schema {
 
   /** What the columns are until a record comes. */
   zeroColumns(audience) {
-    const count = this.columns[audience].reduce((sum, { length }) => sum + (length ?? 1), 0);
-    return this.readColumns(audience, new Reader(new Uint8Array(count * WIDEST_COLUMN_BYTES)));
+    return this.readColumns(audience, new Reader(new Uint8Array()));
   }
 }
 
 function requireKnown(members, types) {
-  const odd = members.find(({ type }) => !Object.hasOwn(types, type));
-  if (odd) throw new TypeError(`${odd.name} has the unknown type ${odd.type}`);
+  members.forEach(({ name, type }) => {
+    if (!Object.hasOwn(types, type)) throw new TypeError(`${name} has the unknown type ${type}`);
+    if (typeof name !== "string") throw new TypeError("a name is not a string");
+  });
+}
+
+function requireSoundLengths(columns) {
+  const counts = columns.map(({ length }) => length ?? 1);
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  if (total > MAX_COLUMN_NUMBERS || !counts.every((each) => Number.isInteger(each) && each > 0)) {
+    throw new RangeError("a column's length is out of range");
+  }
+}
+
+/** A number that the record is too short for is zero, and so are all after it. */
+function readOrZero(read, body) {
+  try {
+    return read(body);
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    body.rest();
+    return read(new Reader(new Uint8Array(Float64Array.BYTES_PER_ELEMENT)));
+  }
 }
 
 /** A Number where that is exact, so that a column of character ids compares with them. */

@@ -13,6 +13,7 @@ import * as wire from "./wire.js";
 export const RESEND_MS = 50; // while unbound, or while either side awaits an acknowledgement
 const KEEP_ALIVE_MS = 1000;
 const PING_MS = 1000;
+const MAX_SCHEMA_BYTES = 2 ** 22;
 const FLAGS = wire.FLAG_COMPACT | wire.FLAG_GAME;
 
 /** The session is over. `reason` is S_Disconnect's, or null if the server gave none. */
@@ -143,6 +144,7 @@ export class Session {
   }
 
   #onEnterGame(body) {
+    if (this.#spawn) throw new wire.ProtocolError("S_EnterGame came twice");
     const [_version, flags] = [body.u16(), body.u16()];
     if ((flags & FLAGS) !== FLAGS) {
       this.end("the server does not offer the compact stream and the game's packets");
@@ -164,6 +166,7 @@ export class Session {
   #onSchema(body) {
     if (!this.predictor) throw new wire.ProtocolError("S_Schema came before S_Settings");
     const size = body.u32();
+    if (size > MAX_SCHEMA_BYTES) throw new wire.ProtocolError("the schema is too large");
     for (const byte of body.rest()) this.#schemaBytes.push(byte);
     if (this.#schemaBytes.length < size) return;
     this.schema = new Schema(Uint8Array.from(this.#schemaBytes.splice(0)));
@@ -189,7 +192,7 @@ export class Session {
   }
 
   #onStream(body, now) {
-    const news = this.#decoder.decode(body);
+    const news = this.#decoder.decode(body, this.predictor.confirmed.id);
     if (!news) return;
     const { owner, ownPublic, ownPrivate, sequence, hasEntries } = news;
     if (owner || ownPublic || ownPrivate || hasEntries) this.#owesAck = true;
@@ -202,7 +205,7 @@ export class Session {
 }
 
 export function readSettings(body) {
-  return Object.freeze({
+  const settings = Object.freeze({
     revision: body.u32(),
     maxWalkSpeed: body.f64(),
     maxAcceleration: body.f64(),
@@ -224,4 +227,8 @@ export function readSettings(body) {
     walkableSlope: body.f64(),
     capsuleRadius: body.f64(),
   });
+  const figures = Object.values({ ...settings, revision: 0, gravityZ: -settings.gravityZ });
+  const signsAreRight = Math.min(...figures.map(wire.checkedFigure)) >= 0;
+  if (signsAreRight && settings.tickRate && settings.maxDeltaSeconds >= 0.001) return settings;
+  throw new wire.ProtocolError("a setting is out of range");
 }

@@ -1,5 +1,7 @@
 // A character as a client knows it. States are frozen, since the game is handed the real ones.
 
+import { checkedFigure } from "./wire.js";
+
 const MOTION = ["x", "y", "z", "velocityX", "velocityY", "velocityZ", "yaw"];
 
 export function characterState(id, [x, y, z, velocityX, velocityY, velocityZ, yaw]) {
@@ -8,7 +10,7 @@ export function characterState(id, [x, y, z, velocityX, velocityY, velocityZ, ya
 
 /** The seven exact figures that `characterState` takes. */
 export function readMotion(body) {
-  return MOTION.map(() => body.f32());
+  return MOTION.map(() => checkedFigure(body.f32()));
 }
 
 export function sameMotion(a, b) {

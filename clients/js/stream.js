@@ -1,7 +1,7 @@
 // Decodes the compact stream, as docs/compact-stream.md gives it.
 
 import { characterState, readMotion, wrapYaw } from "./state.js";
-import { ProtocolError, Reader, isNewer, since } from "./wire.js";
+import { ProtocolError, Reader, checkedFigure, isNewer, since } from "./wire.js";
 
 const [HAS_OWNER, HAS_OWN_PUBLIC, HAS_OWN_PRIVATE] = [1, 2, 4];
 const KIND_MASK = 3;
@@ -10,6 +10,8 @@ const [HAS_POSITION, HAS_VELOCITY, HAS_YAW, HAS_VERTICAL] = [4, 8, 16, 32];
 const [HAS_STATUS, HAS_RECORD] = [64, 128];
 const TELEPORTS_MASK = 15;
 
+const MOST_IN_VIEW = 4096;
+const [MAX_PUBLIC_BYTES, MAX_PRIVATE_BYTES] = [128, 512];
 const WINDOW_TICKS = 64;
 const VELOCITY_STEP = 4;
 const YAW_STEP = 360 / 256;
@@ -23,16 +25,17 @@ export class StreamDecoder {
    * What a datagram said, or null if it came late. Apply `left` first. Any of the owner's parts
    * that is null is as it was. A malformed datagram throws, and changes nothing.
    */
-  decode(body) {
+  decode(body, ownId = null) {
     const [tick, timeMs, sequence] = [body.u32(), body.u32(), body.u32()];
     const [baseline, flags, count] = [body.u8(), body.u8(), body.u16()];
     if (this.newestTick !== null && !isNewer(tick, this.newestTick)) return null;
     const owner = flags & HAS_OWNER ? readMotion(body) : null;
     const ownPublic = flags & HAS_OWN_PUBLIC ? readRecord(body) : null;
-    const secret = flags & HAS_OWN_PRIVATE ? new Reader(readRecord(body)) : null;
-    const [speedScale, ownPrivate] = [secret?.f32() ?? null, secret?.rest() ?? null];
+    const [speedScale, ownPrivate] = flags & HAS_OWN_PRIVATE ? readPrivate(body) : [null, null];
     const readEntry = () => this.#readEntry(body, tick, timeMs, baseline);
     const entries = Array.from({ length: count }, readEntry);
+    requireDistinct(entries.map(({ number }) => number));
+    requireDistinct([ownId, ...entries.map(({ id }) => id).filter(Boolean)]);
     this.newestTick = tick;
 
     const before = this.#teleportCounts();
@@ -69,14 +72,17 @@ export class StreamDecoder {
   #readEntry(body, tick, timeMs, baseline) {
     const [number, head] = [readVarint(body), body.u8()];
     const kind = head & KIND_MASK;
+    if (number >= MOST_IN_VIEW) throw new ProtocolError("a slot is beyond the largest view");
     if (kind === LEAVE) return { number, id: 0 };
     if (kind === ENTER) {
-      return { number, id: body.characterId(), label: body.label(), ...readFields(body, head) };
+      const [id, label] = [body.characterId(), body.label()];
+      const isRepeat = this.#slots.get(number)?.id === id;
+      return { number, id, label: isRepeat ? null : label, ...readFields(body, head) };
     }
     const age = kind === UPDATE ? baseline : body.u8();
     const slot = this.#slots.get(number);
     const old = age ? slot?.history.get((tick - age) >>> 0) : { timeMs, state: ZEROS };
-    if (!slot || !old) throw new ProtocolError("an update has no baseline");
+    if (!slot || !old || age >= WINDOW_TICKS) throw new ProtocolError("an update has no baseline");
     const expected = drifted(old.state, since(old.timeMs, timeMs));
     return { number, id: slot.id, ...readFields(body, head, expected) };
   }
@@ -105,7 +111,18 @@ export class StreamDecoder {
 function drifted(state, elapsedMs) {
   const drift = (velocity) => Math.floor((velocity * Math.min(elapsedMs, 0xffff) + 125) / 250);
   const { x, y, z, vx, vy, vz } = state;
-  return { ...state, x: x + drift(vx), y: y + drift(vy), z: z + drift(vz) };
+  return inRange({ ...state, x: x + drift(vx), y: y + drift(vy), z: z + drift(vz) });
+}
+
+function inRange(state) {
+  if (Object.values(state).every((number) => number === (number | 0))) return state;
+  throw new ProtocolError("a state does not fit 32 bits");
+}
+
+function requireDistinct(numbers) {
+  if (new Set(numbers).size < numbers.length) {
+    throw new ProtocolError("a datagram names a slot or a character twice");
+  }
 }
 
 function readFields(body, head, expected = ZEROS) {
@@ -124,11 +141,19 @@ function readFields(body, head, expected = ZEROS) {
     state.vz += readSigned(body);
   }
   if (head & HAS_STATUS) state.status = body.u8();
-  return { state, record: head & HAS_RECORD ? readRecord(body) : null };
+  return { state: inRange(state), record: head & HAS_RECORD ? readRecord(body) : null };
 }
 
-function readRecord(body) {
-  return body.take(readVarint(body));
+function readRecord(body, most = MAX_PUBLIC_BYTES) {
+  const size = readVarint(body);
+  if (size > most) throw new ProtocolError(`a record of ${size} bytes is too large`);
+  return body.take(size);
+}
+
+/** The speed scale, and the columns after it. */
+function readPrivate(body) {
+  const record = new Reader(readRecord(body, Float32Array.BYTES_PER_ELEMENT + MAX_PRIVATE_BYTES));
+  return [checkedFigure(record.f32()), record.rest()];
 }
 
 function expand({ id, state: { x, y, z, vx, vy, vz, yaw } }) {

@@ -69,7 +69,8 @@ export class View {
     const track = this.#tracks.get(state.id);
     const last = track.at(-1);
     const setOff = tick - this.#cycleTicks;
-    if (setOff > last.tick && !(last.state.velocityX || last.state.velocityY)) {
+    const { velocityX, velocityY, velocityZ } = last.state;
+    if (setOff > last.tick && !(velocityX || velocityY || velocityZ)) {
       // It stood until a cycle ago, or we would have heard.
       track.push({ tick: setOff, state: last.state });
     }

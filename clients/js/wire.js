@@ -26,6 +26,7 @@ export const S_LEVEL = 35;
 export const C_LEVEL_REQ = 36;
 export const S_LEVEL_PIECE = 37;
 
+const MAX_MAGNITUDE = 2 ** 31; // of any figure that prediction starts from, so it cannot overflow
 const HEADER_BYTES = 4;
 const MAX_PACKET_BYTES = 0xffff;
 const DATAGRAM_IDS = new Set([
@@ -63,6 +64,12 @@ export function decodeText(bytes) {
   } catch {
     throw new ProtocolError("a string is not valid UTF-8");
   }
+}
+
+/** Returns the number, if it is one that a server may send. */
+export function checkedFigure(figure) {
+  if (Math.abs(figure) <= MAX_MAGNITUDE) return figure;
+  throw new ProtocolError("a number is not finite, or is beyond 2^31");
 }
 
 /** Takes fields from the front of some bytes. */
@@ -111,7 +118,9 @@ export class Reader {
 
   /** Ids are below 2^53, so a Number holds one exactly. */
   characterId() {
-    return Number(this.u64());
+    const id = Number(this.u64());
+    if (id && Number.isSafeInteger(id)) return id;
+    throw new ProtocolError(`${id} is not a character's id`);
   }
 
   text() {

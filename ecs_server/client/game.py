@@ -1,6 +1,7 @@
 """The game as a client knows it from the schema: its packets, and who everyone in view is."""
 
 import json
+import operator
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +13,9 @@ from ecs_server.game.packets import Layout
 from net.wire import ProtocolError, Reader
 
 _DTYPES = {short: dtype for dtype, short in WIRE_TYPES.items()}
+_SCALARS = ("int", "float", "bool", "str")
+_FIELD_TYPES = {*_SCALARS, *(f"list[{each}]" for each in _SCALARS)}
+MAX_COLUMN_NUMBERS = 512  # for one audience; a record has no room for more
 
 
 @dataclass
@@ -32,10 +36,10 @@ class Schema:
         try:
             schema = json.loads(text)
             self.hash: str = schema["hash"]
-            self._columns = schema["columns"]
+            self._columns = {to: _columns(schema["columns"][to]) for to in ("viewers", "owner")}
             self._by_id = {each["id"]: _layout(each) for each in schema["packets"]}
             self._sendable = {e["name"]: _layout(e) for e in schema["packets"] if e["from_client"]}
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise ProtocolError("bad_schema", "the game's schema is malformed") from None
 
     def encode(self, name: str, fields: dict[str, Any]) -> bytes:
@@ -51,14 +55,26 @@ class Schema:
         return Packet(packet_name=layout.name, **layout.decode(body)) if layout else None
 
     def columns(self, audience: str, record: bytes) -> dict[str, Any]:
-        body, values = Reader(record), {}
-        for each in self._columns[audience]:
-            dtype = _DTYPES[each["type"]]
-            numbers = np.frombuffer(body.take(dtype.itemsize * (each["length"] or 1)), dtype)
-            values[each["name"]] = numbers.tolist() if each["length"] else numbers.item()
+        """Numbers that the record is too short for are zero."""
+        at, values = 0, {}
+        for name, dtype, length in self._columns[audience]:
+            size = dtype.itemsize * (length or 1)
+            part, at = record[at : at + size], at + size
+            whole = part[: len(part) - len(part) % dtype.itemsize]
+            numbers = np.frombuffer(whole.ljust(size, b"\0"), dtype)
+            values[name] = numbers.tolist() if length else numbers.item()
         return values
 
 
+def _columns(listed: list[dict[str, Any]]) -> list[tuple[str, np.dtype[Any], int | None]]:
+    counts = [1 if each["length"] is None else operator.index(each["length"]) for each in listed]
+    if min(counts, default=1) < 1 or sum(counts) > MAX_COLUMN_NUMBERS:
+        raise ValueError("a column's length is out of range")
+    return [(str(each["name"]), _DTYPES[each["type"]], each["length"]) for each in listed]
+
+
 def _layout(packet: dict[str, Any]) -> Layout:
-    fields = {each["name"]: each["type"] for each in packet["fields"]}
+    fields = {str(each["name"]): each["type"] for each in packet["fields"]}
+    if "packet_name" in fields or not _FIELD_TYPES.issuperset(fields.values()):
+        raise ValueError("a field's name or type is not allowed")
     return Layout(packet["id"], packet["name"], fields)

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, MutableMapping
 
-from ecs.geometry import HASH_BYTES, PLANE, PREFIX, Geometry
+from ecs.geometry import COUNTS, HASH_BYTES, PLACES, PLANE, PREFIX, Geometry
+from ecs_server.client.state import check_figures
 from net import wire
 from net.wire import ProtocolError, Reader
 
@@ -37,7 +38,9 @@ class LevelLoader:
         name, offset = body.take(HASH_BYTES), body.number(wire.U32)
         if not self._wanted or (name, offset) != (self._wanted[0], len(self._pieces)):
             return
-        self._pieces += body.rest()
+        if not 0 < len(piece := body.rest()) <= self._wanted[1] - offset:
+            raise ProtocolError("bad_level", "a piece of the level does not fit it")
+        self._pieces += piece
         if len(self._pieces) < self._wanted[1]:
             self._ask(name)
         elif self._adopt(name, packed := bytes(self._pieces)):
@@ -52,7 +55,9 @@ class LevelLoader:
         if not hashlib.sha256(packed[PREFIX.size :]).digest().startswith(name):
             return False
         try:
-            self.geometry = Geometry.unpack(packed)
-        except ValueError:
+            geometry = Geometry.unpack(packed)
+            check_figures(PLACES.unpack_from(packed, PREFIX.size + COUNTS.size))
+        except (ValueError, ProtocolError):
             return False
+        self.geometry = geometry
         return True

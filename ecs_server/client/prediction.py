@@ -101,9 +101,8 @@ class Predictor:
         settings = self.settings
         longest = min(int(settings.max_delta_seconds * 1e6), 0xFFFF)
         shortest = min(max(1_000_000 // (SURE_INPUTS_A_TICK * settings.tick_rate), 1000), longest)
-        if seconds > settings.input_timeout_ms / 1000:
-            seconds = longest / 1e6  # the server has braked us, and spent that time doing it
-        self._unspent_us += seconds * 1e6
+        # Past the timeout the server has braked us, and spent that time doing it.
+        self._unspent_us += longest if seconds > settings.input_timeout_ms / 1000 else seconds * 1e6
         if self._unspent_us < shortest:
             return []
         count = math.ceil(self._unspent_us / longest)

@@ -1,21 +1,26 @@
 """The client's side of the protocol, with no socket and no clock."""
 
 from collections.abc import Callable, MutableMapping
-from struct import Struct
 from typing import Any
 
 from ecs_server.client.game import Description, Packet, Schema
 from ecs_server.client.levels import LevelLoader
 from ecs_server.client.prediction import Predictor
-from ecs_server.client.state import CharacterState, read_label, read_snapshot
+from ecs_server.client.state import (
+    MOST_IN_VIEW,
+    CharacterState,
+    read_label,
+    read_settings,
+    read_snapshot,
+)
 from ecs_server.client.stream import News, StreamDecoder
 from ecs_server.client.view import ServerClock, View
 from net import wire
-from net.wire import Reader, SharedSettings
+from net.wire import Reader
 
 RESEND_SECONDS = 0.05  # while unbound, or while either side awaits an acknowledgement
 KEEP_ALIVE_SECONDS = 1.0
-_SPEED_SCALE = Struct("<f")
+MAX_SCHEMA_BYTES = 1 << 22
 
 
 class Disconnected(ConnectionError):
@@ -50,6 +55,7 @@ class Session:
         self._owes_ack = False
         self._clock = ServerClock()
         self._token = 0
+        self._spawn: tuple[CharacterState, int] | None = None
         self._entered = False  # from S_Settings on, there is a predictor and a view
         self._sent_at = -float("inf")
         self._stream_handlers = {
@@ -116,6 +122,8 @@ class Session:
             self.predictor.level = self.level.geometry
 
     def receive_datagram(self, data: bytes, now: float) -> None:
+        if self.ended:
+            return
         body = Reader(data)
         try:
             size, packet_id = body.unpack(wire.HEADER)
@@ -138,18 +146,23 @@ class Session:
         return self._clock.hear(tick, now, self.view.settings.tick_rate)
 
     def _on_enter_game(self, body: Reader, now: float) -> None:
+        _require(not self._spawn, "S_EnterGame came twice")
         _version, _flags, self._token = body.unpack(wire.WELCOME)
         self._spawn = read_snapshot(body)
         self.characters[self._spawn[0].id] = Description(*read_label(body))
 
     def _on_schema(self, body: Reader, now: float) -> None:
+        _require(self._entered, "S_Schema came before S_Settings")
         size = body.number(wire.U32)
+        _require(size <= MAX_SCHEMA_BYTES, f"a schema of {size} bytes is too large")
         self._schema_text += body.rest()
         if len(self._schema_text) >= size:
-            self.schema = Schema(self._schema_text)
+            self.schema, self._schema_text = Schema(self._schema_text), b""
 
     def _on_settings(self, body: Reader, now: float) -> None:
-        settings = SharedSettings(*body.unpack(wire.SETTINGS)[1:], *body.unpack(wire.MORE_SETTINGS))
+        if not self._spawn:
+            raise wire.ProtocolError("bad_packet", "S_Settings came before S_EnterGame")
+        settings = read_settings(body)
         if not self._entered:
             self.predictor, self.view = Predictor(*self._spawn, settings), View(settings)
             self._entered = True
@@ -160,6 +173,7 @@ class Session:
         self._send_stream(wire.packet(wire.C_UDP_CONFIRM, body.take(wire.U64.size)))
 
     def _on_udp_bound(self, body: Reader, now: float) -> None:
+        _require(self.schema is not None, "S_UdpBound came before S_Schema")
         self.bound = True
 
     def _on_disconnect(self, body: Reader, now: float) -> None:
@@ -167,34 +181,36 @@ class Session:
         self.ended = Disconnected(body.text(), reason)
 
     def _on_move_notify(self, body: Reader, now: float) -> None:
+        _require(self._entered, "S_MoveNotify came before S_Settings")
         self.predictor.reconcile(body.number(wire.U32), *read_snapshot(body))
 
     def _on_view_notify(self, body: Reader, now: float) -> None:
+        _require(self._entered, "S_ViewNotify came before S_Settings")
         tick, entered, left = body.unpack(wire.VIEW_NOTIFY)
         tick = self._hear(tick, now)
         for _ in range(entered):
             self.view.enter(tick, read_snapshot(body)[0], now)
         for _ in range(left):
             self.view.leave(body.number(wire.U64), now)
+        _require(len(self.view.latest) <= MOST_IN_VIEW, "too many characters are in view")
 
     def _on_move_batch(self, body: Reader, now: float) -> None:
         tick, _time_ms, count, _ = body.unpack(wire.MOVE_BATCH)
+        snapshots = [read_snapshot(body) for _ in range(count)]  # all of them, or none
         unwrapped = self._hear(tick, now)
-        for _ in range(count):
-            state, sequence = read_snapshot(body)
+        for state, sequence in snapshots:
             if state.id == self.predictor.confirmed.id:
                 self.predictor.reconcile(tick, state, sequence)
             else:
                 self.view.update(unwrapped, state, now)
 
     def _on_compact(self, body: Reader, now: float) -> None:
-        if not (news := self._decoder.decode(body)):
-            return
-        self._owes_ack |= any(news[2:])
         own = self.predictor.confirmed
+        if not (news := self._decoder.decode(body, own.id)):
+            return
+        self._owes_ack |= any(news[2:]) or news.speed_scale is not None
         own = CharacterState(own.id, *news.owner) if news.owner else own
-        speed_scale = _SPEED_SCALE.unpack_from(news.own_private)[0] if news.own_private else None
-        self.predictor.reconcile(news.tick, own, news.sequence, speed_scale)
+        self.predictor.reconcile(news.tick, own, news.sequence, news.speed_scale)
         self._describe(own.id, news)
 
         tick = self._hear(news.tick, now)
@@ -210,10 +226,14 @@ class Session:
         for character in news.left:
             del self.characters[character]
         for character, label in news.labels.items():
-            self.characters.setdefault(character, Description(*label))
+            self.characters[character] = Description(*label)
         records = news.records | ({own_id: news.own_public} if news.own_public else {})
         for character, record in records.items():
             self.characters[character].columns |= self.schema.columns("viewers", record)
         if news.own_private:
-            private = self.schema.columns("owner", news.own_private[_SPEED_SCALE.size :])
-            self.characters[own_id].columns |= private
+            self.characters[own_id].columns |= self.schema.columns("owner", news.own_private)
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise wire.ProtocolError("bad_packet", complaint)

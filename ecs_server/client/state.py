@@ -1,8 +1,13 @@
 """A character as a client knows it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from net import wire
+
+MAX_MAGNITUDE = 2**31  # of any figure that prediction starts from, so that it cannot overflow
+MAX_CHARACTER_ID = 2**53 - 1
+MOST_IN_VIEW = 4096
 
 
 class CharacterState(NamedTuple):
@@ -18,10 +23,32 @@ class CharacterState(NamedTuple):
     yaw: float
 
 
+def check_figures(figures: Iterable[float]) -> None:
+    if not all(abs(each) <= MAX_MAGNITUDE for each in figures):
+        raise wire.ProtocolError("bad_value", "a number is not finite, or is beyond 2^31")
+
+
+def check_id(character_id: int) -> None:
+    if not 1 <= character_id <= MAX_CHARACTER_ID:
+        raise wire.ProtocolError("bad_value", f"{character_id} is not a character's id")
+
+
 def read_snapshot(body: wire.Reader) -> tuple[CharacterState, int]:
     """A state, and the sequence of the last input that went into it."""
     character_id, sequence, *motion = body.unpack(wire.SNAPSHOT)
+    check_id(character_id)
+    check_figures(motion)
     return CharacterState(character_id, *motion), sequence
+
+
+def read_settings(body: wire.Reader) -> wire.SharedSettings:
+    _revision, *first = body.unpack(wire.SETTINGS)
+    settings = wire.SharedSettings(*first, *body.unpack(wire.MORE_SETTINGS))
+    check_figures(settings)
+    signs_are_right = min(settings._replace(gravity_z=-settings.gravity_z)) >= 0
+    if not (signs_are_right and settings.tick_rate and settings.max_delta_seconds >= 0.001):
+        raise wire.ProtocolError("bad_value", "a setting is out of range")
+    return settings
 
 
 def read_label(body: wire.Reader) -> tuple[str, str]:

@@ -1,11 +1,22 @@
 """Decodes the compact stream."""
 
+from collections.abc import Sequence
+from struct import Struct
 from typing import NamedTuple
 
-from ecs_server.client.state import CharacterState, read_label
+from ecs_server.client.state import (
+    MOST_IN_VIEW,
+    CharacterState,
+    check_figures,
+    check_id,
+    read_label,
+)
 from net import compact, wire
 from net.compact import STATUS, VELOCITY_X, VELOCITY_Y, VELOCITY_Z, WINDOW, YAW, X, Y, Z
 from net.wire import ProtocolError, Reader
+
+MAX_PUBLIC_BYTES, MAX_PRIVATE_BYTES = 128, 512
+_SPEED_SCALE = Struct("<f")
 
 Quantized = list[int]
 
@@ -17,12 +28,13 @@ class News(NamedTuple):
     sequence: int
     owner: tuple[float, ...] | None  # None if it is as it was
     own_public: bytes | None
-    own_private: bytes | None
+    own_private: bytes | None  # its columns
+    speed_scale: float | None
     left: list[int]
     entered: list[CharacterState]
     updated: list[CharacterState]
     teleported: set[int]
-    labels: dict[int, tuple[str, str]]  # kind and name
+    labels: dict[int, tuple[str, str]]  # kind and name, of those who are new to their slots
     records: dict[int, bytes]
 
 
@@ -44,18 +56,23 @@ class StreamDecoder:
         self.newest_tick: int | None = None  # what to acknowledge
         self._slots: dict[int, _Slot] = {}
 
-    def decode(self, body: Reader) -> News | None:
+    def decode(self, body: Reader, own_id: int | None = None) -> News | None:
         """None for a datagram that came late. A malformed one raises, and changes nothing."""
         tick, time_ms, sequence, baseline, flags, count = body.unpack(compact.STREAM)
         if self.newest_tick is not None and not wire.is_newer(tick, self.newest_tick):
             return None
         owner = body.unpack(compact.OWNER) if flags & compact.HAS_OWNER else None
         public = _record(body) if flags & compact.HAS_OWN_PUBLIC else None
-        private = _record(body) if flags & compact.HAS_OWN_PRIVATE else None
+        scale, private = _private_record(body) if flags & compact.HAS_OWN_PRIVATE else (None, None)
+        check_figures(owner or ())
         entries = [self._read_entry(body, tick, time_ms, baseline) for _ in range(count)]
+        _check_distinct([entry.slot for entry in entries])
+        _check_distinct([own_id, *(entry.character for entry in entries if entry.character)])
         self.newest_tick = tick
 
         before = {slot.character: _teleports(slot) for slot in self._slots.values()}
+        held = {number: slot.character for number, slot in self._slots.items()}
+        seated = [entry for entry in entries if held.get(entry.slot) != entry.character]
         for entry in entries:
             self._apply(entry.slot, entry.character, tick, time_ms, entry.state)
         after = {slot.character: _teleports(slot) for slot in self._slots.values()}
@@ -67,30 +84,37 @@ class StreamDecoder:
             owner,
             public,
             private,
+            scale,
             left=list(before.keys() - after),
             entered=[state for state in states if state.id not in before],
             updated=[state for state in states if state.id in before],
             teleported={each for each in before.keys() & after if before[each] != after[each]},
-            labels={entry.character: entry.label for entry in entries if entry.label},
+            labels={entry.character: entry.label for entry in seated if entry.label},
             records={entry.character: entry.record for entry in entries if entry.record},
         )
 
     def _read_entry(self, body: Reader, tick: int, time_ms: int, baseline: int) -> _Entry:
         number, head = _varint(body), body.take(1)[0]
         kind, label = head & compact.KIND_MASK, None
+        if number >= MOST_IN_VIEW:
+            raise ProtocolError("bad_slot", f"slot {number} is beyond the largest view")
         if kind == compact.LEAVE:
             return _Entry(number, 0, [])
         if kind == compact.ENTER:
             character, label, state = body.number(wire.U64), read_label(body), [0] * 8
+            check_id(character)
         else:
             age = baseline if kind == compact.UPDATE else body.take(1)[0]
             character, state = self._guess(number, tick, time_ms, age)
         _read_fields(body, head, state)
+        _check_range(state)
         record = _record(body) if head & compact.HAS_RECORD else None
         return _Entry(number, character, state, label, record)
 
     def _guess(self, number: int, tick: int, time_ms: int, age: int) -> tuple[int, Quantized]:
         """Who is in a slot, and the state that an update's fields are added to."""
+        if age >= WINDOW:
+            raise ProtocolError("bad_baseline", "an update's baseline is too old")
         try:
             slot = self._slots[number]
             then_ms, old = slot.states[(tick - age) & wire.U32_MASK] if age else (time_ms, [0] * 8)
@@ -101,6 +125,7 @@ class StreamDecoder:
             state[axis] += compact.drift(
                 old[VELOCITY_X + axis], (time_ms - then_ms) & wire.U32_MASK
             )
+        _check_range(state)
         return slot.character, state
 
     def _apply(
@@ -142,8 +167,27 @@ def _teleports(slot: _Slot) -> int:
     return next(reversed(slot.states.values()))[1][STATUS] & compact.TELEPORTS_MASK
 
 
-def _record(body: Reader) -> bytes:
-    return body.take(_varint(body))
+def _check_distinct(numbers: Sequence[int | None]) -> None:
+    if len(set(numbers)) < len(numbers):
+        raise ProtocolError("bad_entry", "a datagram names a slot or a character twice")
+
+
+def _check_range(state: Quantized) -> None:
+    if min(state) < -(2**31) or max(state) >= 2**31:
+        raise ProtocolError("bad_value", "a state does not fit 32 bits")
+
+
+def _record(body: Reader, most: int = MAX_PUBLIC_BYTES) -> bytes:
+    if (size := _varint(body)) > most:
+        raise ProtocolError("bad_record", f"a record of {size} bytes is too large")
+    return body.take(size)
+
+
+def _private_record(body: Reader) -> tuple[float, bytes]:
+    record = Reader(_record(body, _SPEED_SCALE.size + MAX_PRIVATE_BYTES))
+    (speed_scale,) = record.unpack(_SPEED_SCALE)
+    check_figures([speed_scale])
+    return speed_scale, record.rest()
 
 
 def _expand(character: int, state: Quantized) -> CharacterState:

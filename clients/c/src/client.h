@@ -26,6 +26,7 @@ enum {
     ECS_MAX_INPUTS_A_DATAGRAM = 16,
     ECS_MAX_UNACKNOWLEDGED = 512, /* past this the link is as good as dead: the character waits */
     ECS_WINDOW = 64,              /* ticks; a baseline is always younger */
+    ECS_MOST_VISIBLE = 4096,
     ECS_MAX_SAMPLES = 16,
     ECS_MAX_PUBLIC_BYTES = 128,
     ECS_MAX_PRIVATE_BYTES = 512,
@@ -121,6 +122,7 @@ typedef struct ecs_entry {
     ecs_bytes record;
 } ecs_entry;
 
+uint64_t ecs_read_character_id(ecs_reader *body);
 ecs_state ecs_read_state(ecs_reader *body);
 ecs_label ecs_read_label(ecs_reader *body);
 void ecs_describe(ecs_description *who, uint64_t id, ecs_label label);

@@ -52,14 +52,14 @@ bool ecs_level_unpack(ecs_level *level, const uint8_t *packed, size_t size) {
     read.columns = ecs_read_u32(&in);
     read.rows = ecs_read_u32(&in);
     ecs_read_u32(&in);
-    read.grid_x = ecs_read_float(&in);
-    read.grid_y = ecs_read_float(&in);
-    read.grid_cell = ecs_read_float(&in);
-    read.ground_x = ecs_read_float(&in);
-    read.ground_y = ecs_read_float(&in);
-    read.ground_spacing = ecs_read_float(&in);
-    read.ground_z = ecs_read_float(&in);
-    read.ground_z_step = ecs_read_float(&in);
+    read.grid_x = ecs_read_figure(&in);
+    read.grid_y = ecs_read_figure(&in);
+    read.grid_cell = ecs_read_figure(&in);
+    read.ground_x = ecs_read_figure(&in);
+    read.ground_y = ecs_read_figure(&in);
+    read.ground_spacing = ecs_read_figure(&in);
+    read.ground_z = ecs_read_figure(&in);
+    read.ground_z_step = ecs_read_figure(&in);
 
     uint64_t cells = (uint64_t)read.grid_width * read.grid_height;
     uint64_t samples = (uint64_t)read.columns * read.rows;

@@ -7,6 +7,17 @@
 enum { ECS_LEVEL_PREFIX_BYTES = 24, ECS_SEGMENT_BYTES = 20, ECS_SOLID_BYTES = 12 };
 enum { ECS_MAX_LEVEL_BYTES = 1 << 27 };
 
+/* A figure that prediction starts from is within 2^31, so that it cannot overflow. */
+static inline double ecs_checked_figure(ecs_reader *in, double figure) {
+    if (!ecs_is_finite(figure) || figure > 2147483648.0 || figure < -2147483648.0)
+        in->failed = true;
+    return figure;
+}
+
+static inline double ecs_read_figure(ecs_reader *in) {
+    return ecs_checked_figure(in, ecs_read_f64(in));
+}
+
 typedef struct ecs_level {
     ecs_bytes packed;
     uint32_t segment_count, solid_count, grid_width, grid_height, item_count, columns, rows;

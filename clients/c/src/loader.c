@@ -57,7 +57,8 @@ const char *ecs_on_level(ecs_loader *loader, const ecs_config *config, ecs_reade
 const char *ecs_on_level_piece(ecs_loader *loader, const ecs_config *config, ecs_reader *body) {
     ecs_bytes hash = ecs_take(body, ECS_HASH_BYTES);
     size_t offset = ecs_read_u32(body), size = loader->expected;
-    if (body->failed || !size || offset != loader->received) return NULL;
+    if (body->failed) return "the server sent a bad S_LevelPiece";
+    if (!size || offset != loader->received) return NULL;
     if (memcmp(hash.data, loader->hash, ECS_HASH_BYTES) != 0) return NULL; /* an earlier level's */
     if (!body->left || body->left > size - offset) return "a piece of the level has the wrong size";
     memcpy(loader->pieces + offset, body->at, body->left);

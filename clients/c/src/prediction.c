@@ -26,8 +26,8 @@ static int cut_frame(ecs_predictor *predictor, double seconds, uint16_t *duratio
     double shortest =
         ecs_clamp(floor(1e6 / (SURE_INPUTS_A_TICK * settings->tick_rate)), 1000, longest);
     /* After so long the server has braked us, and spent that time doing it. */
-    if (seconds > settings->input_timeout_ms / 1000.0) seconds = longest / 1e6;
-    double unspent = predictor->unspent_us += seconds * 1e6;
+    bool timed_out = seconds > settings->input_timeout_ms / 1000.0;
+    double unspent = predictor->unspent_us += timed_out ? longest : seconds * 1e6;
     if (unspent < shortest) return 0;
     double duration = ecs_max(floor(unspent / ceil(unspent / longest)), shortest);
     double count = floor(unspent / duration);

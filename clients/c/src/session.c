@@ -6,7 +6,7 @@
 #include "client.h"
 
 enum { PROTOCOL_VERSION = 1, COMPACT_AND_GAME_FLAGS = 3, MAX_NAME_BYTES = 64 };
-enum { DEFAULT_MAX_VISIBLE = 256, MOST_VISIBLE = 4096 };
+enum { DEFAULT_MAX_VISIBLE = 256 };
 #define MOVE_REQ_BYTES 20
 #define INPUT_BYTES 20
 static const double RESEND_SECONDS = 0.05; /* while unbound, or an acknowledgement is awaited */
@@ -27,7 +27,7 @@ static void send_packet(ecs_client *client, ecs_writer *packet) {
 static bool is_usable(const ecs_config *config) {
     size_t name_size = ecs_text_of(config->name).size;
     return config->send_stream && config->send_datagram && name_size >= 1 &&
-           name_size <= MAX_NAME_BYTES && config->max_visible <= MOST_VISIBLE;
+           name_size <= MAX_NAME_BYTES && config->max_visible <= ECS_MOST_VISIBLE;
 }
 
 ecs_client *ecs_create(const ecs_config *config) {
@@ -131,11 +131,11 @@ static const char *on_enter_game(ecs_client *client, ecs_reader *body) {
     ecs_read_u16(body); /* the version, which the server has checked */
     if ((ecs_read_u16(body) & COMPACT_AND_GAME_FLAGS) != COMPACT_AND_GAME_FLAGS)
         return "the server lacks the compact stream or the game's packets";
-    uint64_t token = ecs_read_u64(body), id = ecs_read_u64(body);
+    uint64_t token = ecs_read_u64(body), id = ecs_read_character_id(body);
     uint32_t sequence = ecs_read_u32(body);
     ecs_state spawn = ecs_read_state(body);
     ecs_label label = ecs_read_label(body);
-    if (body->failed || !id || client->me.id) return "the server sent a bad S_EnterGame";
+    if (body->failed || client->me.id) return "the server sent a bad S_EnterGame";
     client->token = token;
     client->predictor.sequence = sequence;
     client->predictor.confirmed = spawn;

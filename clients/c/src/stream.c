@@ -13,9 +13,13 @@ typedef struct stream_header {
 } stream_header;
 
 static float read_finite(ecs_reader *body) {
-    float value = ecs_read_f32(body);
-    if (!ecs_is_finite(value)) body->failed = true;
-    return value;
+    return (float)ecs_checked_figure(body, ecs_read_f32(body));
+}
+
+uint64_t ecs_read_character_id(ecs_reader *body) {
+    uint64_t id = ecs_read_u64(body);
+    if (!id || id > (uint64_t)ECS_MAX_INT) body->failed = true;
+    return id;
 }
 
 ecs_state ecs_read_state(ecs_reader *body) {
@@ -92,6 +96,7 @@ static void guess_from(ecs_reader *body, const ecs_slot *slot, const stream_head
     uint32_t tick = header->tick - age;
     const ecs_quantized *old = &slot->history[tick % ECS_WINDOW];
     if (!slot->who.id || (age && !(old->known && old->tick == tick))) body->failed = true;
+    if (age >= ECS_WINDOW) body->failed = true;
     if (body->failed || !age) return;
     *state = *old;
     for (int axis = 0; axis < 3; axis++)
@@ -105,10 +110,11 @@ static ecs_entry read_entry(const ecs_client *client, ecs_reader *body,
     ecs_quantized *state = &entry.state;
     memset(&entry, 0, sizeof entry);
     entry.slot = read_varint(body);
+    if (entry.slot >= ECS_MOST_VISIBLE) body->failed = true;
     int head = ecs_read_u8(body), kind = head & KIND_MASK;
     if (kind == KIND_LEAVE) return entry;
     if (kind == KIND_ENTER) {
-        entry.character = ecs_read_u64(body);
+        entry.character = ecs_read_character_id(body);
         entry.label = ecs_read_label(body);
     } else {
         uint8_t age = kind == KIND_UPDATE ? header->baseline : ecs_read_u8(body);
@@ -142,17 +148,16 @@ static ecs_state expanded(const ecs_quantized *from) {
 
 static void seat(ecs_client *client, ecs_slot *slot, const ecs_entry *entry) {
     memset(slot->history, 0, sizeof slot->history);
+    slot->track.count = 0;
     /* It may still be in another slot, whose leave has not come yet. */
     for (size_t i = 0; i < client->config.max_visible; i++) {
         ecs_slot *stale = &client->slots[i];
         if (stale->who.id != entry->character) continue;
-        slot->who = stale->who;
         slot->track = stale->track;
         stale->who.id = 0;
-        return;
+        break;
     }
     ecs_describe(&slot->who, entry->character, entry->label);
-    slot->track.count = 0;
 }
 
 static void apply_entry(ecs_client *client, const ecs_entry *entry) {
@@ -167,6 +172,15 @@ static void apply_entry(ecs_client *client, const ecs_entry *entry) {
     double tick = (double)client->clock.newest;
     ecs_sample sample = {tick, expanded(&entry->state), entry->state.status};
     ecs_track_add(&slot->track, &client->settings, sample);
+}
+
+/* Whether it names the player, or a slot or character that one of the first `kept` entries did. */
+static bool is_repeat(const ecs_client *client, size_t kept, const ecs_entry *entry) {
+    for (const ecs_entry *other = client->entries; other < client->entries + kept; other++) {
+        if (other->slot == entry->slot) return true;
+        if (entry->character && other->character == entry->character) return true;
+    }
+    return entry->character == client->me.id;
 }
 
 void ecs_on_stream(ecs_client *client, ecs_reader *body, double now) {
@@ -194,7 +208,7 @@ void ecs_on_stream(ecs_client *client, ecs_reader *body, double now) {
     for (int i = 0; i < header.count && !body->failed; i++) {
         ecs_entry entry = read_entry(client, body, &header);
         if (entry.slot >= capacity) continue;
-        if (kept == capacity) return; /* so some slot came twice */
+        if (is_repeat(client, kept, &entry)) return; /* which keeps `kept` within capacity */
         client->entries[kept++] = entry;
     }
     if (body->failed) return;

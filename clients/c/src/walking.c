@@ -9,28 +9,35 @@ static const double OVERSPEED_TOLERANCE = 1.01; /* on speed squared */
 static const double STOP_SPEED = 10;
 static const double AIR_BOOST_BELOW = 25;
 
+static double read_unsigned_figure(ecs_reader *body) {
+    double figure = ecs_read_figure(body);
+    if (figure < 0) body->failed = true;
+    return figure;
+}
+
 bool ecs_read_settings(ecs_reader *body, ecs_settings *settings) {
     ecs_settings read;
     ecs_read_u32(body); /* the revision */
-    read.max_walk_speed = ecs_read_float(body);
-    read.max_acceleration = ecs_read_float(body);
-    read.braking_deceleration_walking = ecs_read_float(body);
-    read.ground_friction = ecs_read_float(body);
-    read.braking_friction_factor = ecs_read_float(body);
-    read.min_analog_walk_speed = ecs_read_float(body);
-    read.input_dead_zone = ecs_read_float(body);
-    read.max_delta_seconds = ecs_read_float(body);
-    read.half_extent = ecs_read_float(body);
+    read.max_walk_speed = read_unsigned_figure(body);
+    read.max_acceleration = read_unsigned_figure(body);
+    read.braking_deceleration_walking = read_unsigned_figure(body);
+    read.ground_friction = read_unsigned_figure(body);
+    read.braking_friction_factor = read_unsigned_figure(body);
+    read.min_analog_walk_speed = read_unsigned_figure(body);
+    read.input_dead_zone = read_unsigned_figure(body);
+    read.max_delta_seconds = read_unsigned_figure(body);
+    read.half_extent = read_unsigned_figure(body);
     read.tick_rate = ecs_read_u16(body);
     read.notify_interval_ms = ecs_read_u16(body);
     read.input_timeout_ms = ecs_read_u16(body);
-    read.sprint_multiplier = ecs_read_float(body);
-    read.jump_z_velocity = ecs_read_float(body);
-    read.gravity_z = ecs_read_float(body);
-    read.air_control = ecs_read_float(body);
-    read.max_step_height = ecs_read_float(body);
-    read.walkable_slope = ecs_read_float(body);
-    read.capsule_radius = ecs_read_float(body);
+    read.sprint_multiplier = read_unsigned_figure(body);
+    read.jump_z_velocity = read_unsigned_figure(body);
+    read.gravity_z = ecs_read_figure(body);
+    read.air_control = read_unsigned_figure(body);
+    read.max_step_height = read_unsigned_figure(body);
+    read.walkable_slope = read_unsigned_figure(body);
+    read.capsule_radius = read_unsigned_figure(body);
+    if (read.gravity_z > 0) return false;
     if (body->failed || !read.tick_rate || read.max_delta_seconds < 0.001) return false;
     *settings = read;
     return true;

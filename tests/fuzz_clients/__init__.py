@@ -1,0 +1,1 @@
+"""Seeded mutation fuzzing of what the Python, JavaScript and C clients parse."""

@@ -1,0 +1,38 @@
+"""python -m tests.fuzz_clients [--seed S] [--scale K]"""
+
+import argparse
+import sys
+from collections import Counter
+
+from tests.fuzz_clients.cases import cases
+from tests.fuzz_clients.oracles import play, problems, tally
+
+
+def campaign(seeds, **programs):
+    """Returns the counts, and a report of each failure with its seed and input."""
+    counts, failures = Counter(), []
+    for seed in seeds:
+        batch = list(cases(seed))
+        for case, looks in zip(batch, play(batch, **programs), strict=True):
+            counts += tally(case, looks["Python"]) + Counter(cases=1)
+            if problem := next(problems(case, looks), None):
+                lines = [f"FAILED {case.name} (--seed {seed}): {problem}"]
+                for number, (kind, now, data) in enumerate(case.events):
+                    lines.append(f"  {number} {('tcp', 'udp', 'move')[kind]} {now} {data.hex()}")
+                failures.append("\n".join(lines))
+    return counts, failures
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Fuzz the three clients.")
+    parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    parser.add_argument("--scale", type=int, default=1, help="how many rounds, a seed each")
+    options = parser.parse_args()
+    counts, failures = campaign(range(options.seed, options.seed + options.scale))
+    print(*failures, *(f"{count:9} {what}" for what, count in sorted(counts.items())), sep="\n")
+    print(f"{len(failures):9} failures")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

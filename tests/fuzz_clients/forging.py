@@ -1,0 +1,58 @@
+"""Builds packets that are well framed, whatever they say."""
+
+import hashlib
+import struct
+
+from ecs.geometry import HASH_BYTES, PREFIX
+from net import compact, wire
+
+PIECE_BYTES = 8000
+
+
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def signed(*values):
+    return b"".join(varint(2 * each if each >= 0 else -2 * each - 1) for each in values)
+
+
+def record(content):
+    return varint(len(content)) + content
+
+
+def enter(slot, character, head=0, fields=b""):
+    who = wire.U64.pack(character) + b"\x03npc\x03Bob"
+    return varint(slot) + bytes([compact.ENTER | head]) + who + fields
+
+
+def update(slot, age, head=0, fields=b""):
+    return varint(slot) + bytes([compact.UPDATE_FROM | head, age]) + fields
+
+
+def leave(slot):
+    return varint(slot) + bytes([compact.LEAVE])
+
+
+def stream(tick, *entries, time_ms=0, flags=0, own=b""):
+    header = compact.STREAM.pack(tick & wire.U32_MASK, time_ms, 0, 0, flags, len(entries))
+    return wire.packet(wire.S_STREAM, header, own, *entries)
+
+
+def schema_packet(text):
+    return wire.packet(wire.S_SCHEMA, wire.U32.pack(len(text)), text)
+
+
+def level_packets(packed):
+    """Under a hash that matches, or no damaged level would be looked at."""
+    name = hashlib.sha256(packed[PREFIX.size :]).digest()[:HASH_BYTES]
+    packed = packed[: PREFIX.size - HASH_BYTES] + name + packed[PREFIX.size :]
+    return [wire.packet(wire.S_LEVEL, name, wire.U32.pack(len(packed)))] + [
+        wire.packet(wire.S_LEVEL_PIECE, name, wire.U32.pack(at), packed[at : at + PIECE_BYTES])
+        for at in range(0, len(packed), PIECE_BYTES)
+    ]
+
+
+def patched(data, at, layout, value):
+    part = struct.pack(layout, value)
+    return data[:at] + part + data[at + len(part) :]

@@ -1,0 +1,87 @@
+"""Short sessions with a real core, as the events that reached one client."""
+
+import random
+import struct
+from functools import cache
+from typing import NamedTuple
+
+from ecs.components import JUMP, Pace
+from ecs_server.levels.level import MAIN, Level
+from net import wire
+from tests.c.transcript import DATAGRAM, MOVE, STREAM
+from tests.levels import rough_plan
+from tests.rig import Player, Rig, Wire
+
+FRAME = struct.Struct("<5d")  # seconds, stick, yaw and buttons
+
+
+class Event(NamedTuple):
+    kind: int
+    now: float
+    data: bytes  # one whole packet, or a FRAME
+
+    @property
+    def packet_id(self):
+        return None if self.kind == MOVE else int.from_bytes(self.data[2:4], "little")
+
+
+class _Witness(Player):
+    def __init__(self, rig):
+        self.events = []
+        super().__init__(rig)
+
+    def hear_datagram(self, payload):
+        self.events.append(Event(DATAGRAM, self.rig.now, bytes(payload)))
+        super().hear_datagram(payload)
+
+    def _hear_stream(self, data):
+        heard = len(self.packets)
+        super()._hear_stream(data)
+        self.events += [Event(STREAM, self.rig.now, wire.packet(*p)) for p in self.packets[heard:]]
+
+    def move(self, *frame):
+        self.events.append(Event(MOVE, self.rig.now, FRAME.pack(*frame)))
+        self.session.move(self.rig.now, *frame)
+
+
+@cache
+def level():
+    return Level.of(rough_plan(2))
+
+
+@cache
+def capture(seed, ticks, compact=True, on_level=False):
+    """The tick wraps, and others come, go, jump and teleport, on a link that loses and reorders."""
+    chance = random.Random(seed)
+    rig = Rig(
+        seed,
+        first_tick=2**32 - 40,
+        compact=compact,
+        combat={"enabled": True},
+        chat={"enabled": True},
+        world={"spawn_half_extent": 300},
+    )
+    if on_level:
+        rig.core.realm.set_levels({MAIN: level()})
+    others = [rig.join(name=f"other{number}é") for number in range(4)]
+    witness = _Witness(rig)
+    rig.run_until(lambda: witness.session.bound and not witness.session.level.loading)
+    witness.udp_up = witness.udp_down = Wire(delay=0.06, jitter=0.05, loss=0.15, duplication=0.05)
+
+    for tick in range(ticks):
+        if tick % 7 == 0:
+            witness.move(0.033, chance.uniform(-1, 1), chance.uniform(-1, 1), 30, tick % 3)
+            chance.choice(others[1:]).play(chance.uniform(-1, 1), chance.uniform(-1, 1))
+            traveller = rig.core.realm.world.find(chance.choice(others[1:]).id)
+            traveller.teleport(chance.choice([-400, 0, 400, 9000]), chance.uniform(-400, 400))
+        if tick == ticks // 2:
+            rig.world[Pace].speed_scale[witness.entity.row] = 1.25
+        others[0].session.move(rig.now, 1 / 30, 0, 0, 0, JUMP)  # straight up
+        rig.tick()
+    return witness.events
+
+
+def joining():
+    """A session on the plane up to its first S_Stream, which is left out."""
+    events = capture(0, 60)
+    return events[: [each.packet_id for each in events].index(wire.S_STREAM)]
