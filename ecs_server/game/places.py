@@ -43,13 +43,22 @@ class Places:
         self._assign()
 
     def settle(self, rows: Array) -> None:
-        """Stand these characters on the floor, outside all walls."""
+        """Stand these characters on the floor, outside all walls and within the world's edge."""
         world, motion = self._world, self._world[Motion]
-        before = motion.position[rows, :2]
+        if np.isnan(motion.position[rows]).any():  # the kernel would index a grid by it
+            raise ValueError("a character's position is not finite")
+        before, edge = motion.position[rows, :2], world.settings.world.half_extent
+        motion.position[rows, :2] = np.clip(before, -edge, edge)
         for terrain, places in world.levels.group(world[Identity].space[rows]):
             body = body_of(world.settings)
             settle_all(terrain.geometry, body, rows[places], motion.position, motion.velocity)
         world[Pace].teleports[rows[(motion.position[rows, :2] != before).any(axis=1)]] += 1
+
+    def pull_in(self) -> None:
+        """Settle those beyond the edge, whom a step would clamp to it even into a wall."""
+        world = self._world
+        outside = np.abs(world[Motion].position[:, :2]) > world.settings.world.half_extent
+        self.settle(np.flatnonzero(outside.any(axis=1) & world[Life].alive))
 
     def in_sight(self, starts: Array, ends: Array, spaces: Array) -> Array:
         clear = np.empty(len(starts), np.bool_)

@@ -110,10 +110,12 @@ class Realm:
     def configure(self, settings: Settings) -> None:
         with self._turn():
             self.journal.note({"event": "settings", "settings": settings.without_secrets()})
-            radius = self.columns.settings.movement.capsule_radius
+            before = self.columns.settings
             self.columns.configure(settings)
-            if settings.movement.capsule_radius != radius:
+            if settings.movement.capsule_radius != before.movement.capsule_radius:
                 self.places.settle(np.flatnonzero(self.world.alive))
+            elif settings.world.half_extent < before.world.half_extent:
+                self.places.pull_in()
             for function in self.game.reloaders:
                 self.tasks.start(function, self.world)
         self._catch_up()

@@ -7,7 +7,7 @@ from ecs_server.levels.level import Level
 from ecs_server.levels.plan import Plan, Wall
 from tests.levels import ground_of
 
-REACH = 900  # UU from the origin, of the walls' centres
+REACH = 750  # UU from the origin, of the walls' centres
 
 
 class Block(NamedTuple):

@@ -2,6 +2,7 @@
 
 from ecs_server.config.changes import with_changes
 from tests.rig import Wire
+from tests.simulation import play
 from tests.simulation.store import FAULTS
 
 RELOADS = {
@@ -77,6 +78,16 @@ def take_over(run, client):
     run.connect(client.name)
 
 
+def relog_in_a_failing_trade(run, client):
+    """How items get copied: be back before the store has been put right."""
+    if not run.host.is_faulty:
+        run.host.suffer(run.random.choice(FAULTS), 0.3)
+    play.give(run, client)
+    character = run.realm.world.character(client.entity.row)
+    run.at(run.now + 0.25, lambda: character.present and character.kick())
+    run.at(run.now + 0.4, run.connect, client.name)
+
+
 def arrive(run):
     here = {client.name for client in run.players}
     if absent := [name for name in run.names if name not in here]:
@@ -128,12 +139,13 @@ OF_CLIENTS = {
     rebind: 0.4,
     depart: 0.6,
     take_over: 0.3,
+    relog_in_a_failing_trade: 0.25,
 }
 OF_THE_SERVER = {
     arrive: 3,
     stall_server: 0.25,
     stall_sending: 0.25,
     reload_settings: 0.6,
-    reload_level: 0.2,
-    break_store: 0.35,
+    reload_level: 0.3,
+    break_store: 0.25,
 }

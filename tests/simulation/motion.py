@@ -22,6 +22,8 @@ def check_places(world, arena):
             raise Violation("finite", f"the {name} of rows {rows} is {values[rows].tolist()}")
     radius = world.settings.movement.capsule_radius
     for row, (x, y, z) in zip(rows, motion.position[rows].tolist(), strict=True):
+        if max(abs(x), abs(y)) > world.settings.world.half_extent + NUDGE:
+            raise Violation("walls", f"row {row} at {x, y, z} is beyond the world's edge")
         for block in arena.blocks:
             if z < block.height - ROUNDING and block.distance(x, y) < radius - ROUNDING:
                 raise Violation("walls", f"row {row} at {x, y, z}, radius {radius}, is in {block}")
@@ -49,8 +51,7 @@ class Odometer:
             teleports, credit = int(world[Pace].teleports[row]), gait.max_catch_up_ms / 1000
             if last := self._walkers.get(entity):
                 credit = min(last.credit + CLOCK_TOLERANCE * world.elapsed, credit)
-                pulled_in = max(map(abs, last.place)) > world.settings.world.half_extent
-                if teleports == last.teleports and not pulled_in:
+                if teleports == last.teleports:
                     distance = max(math.dist(place, last.place) - NUDGE, 0)
                     credit -= distance / (OVERSPEED * max(limit, last.speed))
                 if credit < 0:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ecs.components import JUMP, SPRINT, InputQueue
+from ecs.components import JUMP, SPRINT
 from ecs_server.modules.inventory import Bag, Loot
 from net import wire
 from net.batch import ADDRESS_BYTES
@@ -76,7 +76,7 @@ def speed_hack(run, client):
 
     def send():
         if client.playing and run.now < client.cheats_until:
-            _forge(run, client, [(duration_us, SPRINT, *stick, 0)] * count)
+            _forge(client, [(duration_us, SPRINT, *stick, 0)] * count)
             run.at(run.now + 0.05, send)
 
     client.cheats_until = run.now + random.uniform(0.5, 2)
@@ -84,10 +84,9 @@ def speed_hack(run, client):
 
 
 def send_wild_numbers(run, client):
-    numbers = math.nan, math.inf, -math.inf, 3e38, -3e38, 1e-45, 0, 1
-    for _ in range(4):
-        controls = run.random.choices(numbers, k=3)
-        _forge(run, client, [(run.random.choice([0, 1, 20_000]), 0xFFFF, *controls)])
+    for strangest in 3e38, -3e38, math.nan, run.random.choice([math.inf, -math.inf]):
+        controls = run.random.choices([strangest, strangest, 1e-45, 1], k=3)
+        _forge(client, [(run.random.choice([0, 1, 20_000]), 0xFFFF, *controls)])
 
 
 def send_damaged_datagram(run, client):
@@ -111,8 +110,11 @@ def break_protocol(run, client):
     client.send_stream(wire.packet(0x7FFF, b"nonsense"))
 
 
-def _forge(run, client, inputs):
-    first = int(run.world[InputQueue].accepted_sequence[client.entity.row]) + 1
+def _forge(client, inputs):
+    """Numbered among the client's own inputs, as a modified client would do it."""
+    predictor = client.session.predictor
+    first = predictor._sequence + 1
+    predictor._sequence += len(inputs)
     packed = [wire.INPUT.pack(first + index, *each) for index, each in enumerate(inputs)]
     client.send_datagram(client.request_of(packed))
 

@@ -22,7 +22,8 @@ from tests.simulation.motion import Odometer, check_places
 from tests.simulation.store import FaultyHost, fresh_database
 from tests.simulation.violation import Violation
 
-STORM_SECONDS = 8
+STORM_SECONDS = 7
+LAST_GUSTS_SECONDS = 0.5  # for what the storm has set in train, such as logins
 PATIENCE_SECONDS = 12  # for converging, and again for emptying
 SECRET = "a secret that signs the tickets of a simulation"
 NAMES = "Ada", "Bob", "Cy", "Di", "Eve", "Flo"
@@ -139,6 +140,7 @@ class Run(Rig):
             for action in self._due(mishaps.OF_THE_SERVER):
                 self._do(action)
             self.tick()
+        self.run(LAST_GUSTS_SECONDS)
 
     def calm(self):
         self.note("the calm begins")

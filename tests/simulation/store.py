@@ -40,6 +40,10 @@ class FaultyHost:
         self._answer = None  # to the first call: worked out, and not yet given
         self.heal()
 
+    @property
+    def is_faulty(self):
+        return self._fault is not None
+
     def heal(self):
         self._fault, self._until, self._ends_in_kill = None, 0.0, False
 

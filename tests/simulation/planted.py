@@ -1,0 +1,117 @@
+"""Bugs for the simulator to catch. Each takes pytest's monkeypatch."""
+
+import numpy as np
+
+from ecs_server.accounts.door import Door
+from ecs_server.client.view import View
+from ecs_server.game.places import Places
+from ecs_server.game.realm import Realm
+from ecs_server.game.saving import Saver
+from ecs_server.modules.inventory import operations
+from net.link import TokenTable
+from net.mail import Mailbag
+from net.sessions import Sessions
+from systems import movement, walking
+from systems.replication import Replication
+
+BUGS = {}  # each with the invariant that it breaks
+
+
+def breaks(invariant):
+    def declare(bug):
+        BUGS[bug] = invariant
+        return bug
+
+    return declare
+
+
+def _nothing(*arguments):
+    return None
+
+
+@breaks("finite")
+def a_wild_yaw_overflows(patch):
+    def wrap_yaw(yaw):
+        with np.errstate(all="ignore"):
+            return walking.wrap_yaw(yaw * 2 / 2)
+
+    patch.setattr(movement, "wrap_yaw", wrap_yaw)
+
+
+@breaks("walls")
+def the_server_walks_a_thinner_capsule(patch):
+    body_of = movement.body_of
+    patch.setattr(movement, "body_of", lambda settings: body_of(settings)._replace(radius=5.0))
+
+
+@breaks("walls")
+def a_new_level_leaves_characters_where_they_are(patch):
+    replace = Places.replace
+
+    def without_settling(places, levels):
+        with patch.context() as meanwhile:
+            meanwhile.setattr(Places, "settle", _nothing)
+            replace(places, levels)
+
+    patch.setattr(Places, "replace", without_settling)
+
+
+@breaks("credit")
+def credit_grows_twice_as_fast(patch):
+    patch.setattr(movement, "CREDIT_RATE", 2.0)
+
+
+@breaks("views")
+def a_client_never_forgets_anyone(patch):
+    patch.setattr(View, "leave", _nothing)
+
+
+@breaks("views")
+def new_settings_are_not_announced(patch):
+    patch.setattr(Sessions, "announce_settings", _nothing)
+
+
+@breaks("items")
+def a_pile_outlasts_being_picked_up(patch):
+    patch.setattr(operations, "remove_pile", _nothing)
+
+
+@breaks("items")
+def a_quick_return_loads_what_the_store_has(patch):
+    patch.setattr(Saver, "latest", lambda saver, loaded: loaded["saved"])
+
+
+@breaks("counters")
+def a_leavers_snapshot_stays_pending(patch):
+    patch.setattr(Replication, "_forget_the_departed", _nothing)
+
+
+@breaks("leaks")
+def a_leavers_row_is_kept(patch):
+    patch.setattr(Realm, "despawn", _nothing)
+
+
+@breaks("leaks")
+def tokens_are_never_revoked(patch):
+    patch.setattr(TokenTable, "revoke", _nothing)
+
+
+@breaks("leaks")
+def the_mailbag_keeps_what_it_has_delivered(patch):
+    deliver = Mailbag.deliver
+
+    def hoarding(mailbag, *arguments):
+        deliver(mailbag, *arguments)
+        mailbag._data += b"\0"
+
+    patch.setattr(Mailbag, "deliver", hoarding)
+
+
+@breaks("protocol")
+def the_games_packets_are_unknown(patch):
+    patch.setattr(Door, "accepts", _nothing)
+
+
+@breaks("crash")
+def a_handler_raises(patch):
+    patch.setattr(operations, "take", lambda bag, slot, count: bag.count[slot + 99])

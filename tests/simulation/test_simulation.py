@@ -1,0 +1,58 @@
+"""The quick set: a few seeds pass, a seed repeats, and planted bugs are caught."""
+
+import functools
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.simulation import planted
+from tests.simulation.__main__ import main
+from tests.simulation.run import simulate
+
+QUICK_SEEDS = 3, 4, 5  # guests; accounts; accounts, with the wire's tick and clock wrapping
+# Any change to the traffic reshuffles the runs, so a bug is not tied to one seed.
+HUNTING_SEEDS = range(5, 65)
+
+unspoilt = functools.cache(simulate)
+
+
+@pytest.mark.parametrize("seed", QUICK_SEEDS)
+def test_every_invariant_holds(seed):
+    outcome = unspoilt(seed)
+    assert not outcome.broken, outcome.report()
+
+
+def test_the_quick_seeds_play_every_kind_of_client():
+    seen = {name for seed in QUICK_SEEDS for name in +unspoilt(seed).seen}
+    assert seen >= {"guest", "account", "compact", "version 1", "InventoryResult", "converged"}
+    assert len({unspoilt(seed).digest for seed in QUICK_SEEDS}) == len(QUICK_SEEDS)
+
+
+def test_a_seed_gives_the_same_run_in_another_process(pytestconfig):
+    printed = subprocess.run(
+        [sys.executable, "-m", "tests.simulation", "--first", "4", "--seeds", "1", "--trace"],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"PYTHONHASHSEED": "random"},
+        capture_output=True,
+        text=True,
+    )
+    assert f"seed 4 has the digest {unspoilt(4).digest}\n" in printed.stdout, printed.stderr
+    assert printed.returncode == 0
+
+
+@pytest.mark.parametrize("bug", planted.BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    assert planted.BUGS[bug] in (simulate(seed).broken for seed in HUNTING_SEEDS)
+
+
+def test_a_failure_prints_the_command_that_repeats_it(monkeypatch, capsys):
+    planted.the_games_packets_are_unknown(monkeypatch)
+    assert main(["--first", "7", "--seeds", "1"]) == 1
+    failure, advice, *_ = capsys.readouterr().out.splitlines()
+    assert failure.startswith("seed 7 failed at ")
+    assert main(shlex.split(advice.partition("python -m tests.simulation")[2])) == 1
+    assert failure in capsys.readouterr().out.splitlines()
