@@ -6,6 +6,7 @@ Its clients have accounts on SQLite, share one UDP socket, and walk, come and go
 
 import argparse
 import json
+import signal
 import sys
 import tempfile
 import time
@@ -24,6 +25,7 @@ from soak_swarm import RATES, SoakSwarm
 
 from ecs_server.bots.swarm import Totals
 
+OUTPUT = Path(__file__).parent / "output" / "soak.json"
 JOINING_SECONDS = 120
 WARMING_SECONDS = 2 * GRACE_SECONDS
 ANSWERING_SECONDS = 10
@@ -97,6 +99,7 @@ class Soak:
         }
 
     def write(self) -> None:
+        self._output.parent.mkdir(parents=True, exist_ok=True)
         draft = self._output.with_name(self._output.name + ".part")
         draft.write_text(json.dumps(self.record, indent=1) + "\n")
         draft.replace(self._output)
@@ -143,6 +146,7 @@ class Soak:
             "tick_p99_ms": p99,
             "cycles": totals.per_bot_second(totals.cycles),
             "inputs": totals.per_bot_second(totals.inputs),
+            "updates_a_cycle": totals.snapshots / max(totals.cycles, 1),
             "ack_p50_ms": totals.latency_ms(50),
             "ack_p99_ms": totals.latency_ms(99),
             **{
@@ -163,21 +167,21 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--players", type=int, default=3000)
     parser.add_argument("--window", type=float, default=60, help="seconds between samples")
-    parser.add_argument(
-        "--output", type=Path, default=Path("soak.json"), help="rewritten after each window"
-    )
+    parser.add_argument("--output", type=Path, default=OUTPUT, help="rewritten after each window")
     arguments = parser.parse_args()
     if arguments.players < 100:
         parser.error("--players must be at least 100")
     if not 4 <= arguments.window <= arguments.minutes * 60 / 2:
         parser.error("--window must be at least 4, and --minutes must hold two windows")
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))  # so the server is stopped too
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(SoakServer(arguments.players, Path(folder))) as server,
     ):
         server.create_accounts()
-        with closing(SoakSwarm(server.address, arguments.players, SECRET)) as swarm:
+        swarm = SoakSwarm(server.address, arguments.players, SECRET, server.spawn_half_extent)
+        with closing(swarm):
             soak = Soak(server, swarm, arguments.output)
             soak.write()  # an unwritable path fails now
             soak.warm_up()

@@ -50,11 +50,12 @@ def account_name(number: int) -> str:
 class SoakSwarm(Swarm):
     """The bots that decode their streams never leave. They spot piles for all the others."""
 
-    def __init__(self, server: tuple[str, int], count: int, secret: str) -> None:
+    def __init__(self, server: tuple[str, int], count: int, secret: str, reach: float) -> None:
         self.active = False
         self.done: Counter[str] = Counter()  # by activity; also "<activity> refused" and "heard"
         self.refusals: Counter[str] = Counter()  # by activity and message
         self.awaited: dict[int, str] = {}  # by bot: the activity whose answer is due
+        self._reach = reach  # UU from the origin
         self._accounts = list(range(count))  # by bot
         self._spare = deque(range(count, count + SPARE_ACCOUNTS))
         self._leaving: set[int] = set()  # until the server closes
@@ -84,6 +85,7 @@ class SoakSwarm(Swarm):
             super()._join_some()
 
     def _play_frame(self) -> None:
+        self._roam = self._reach  # or each who rejoins just outside would widen it, for ever
         for activity, rate in RATES.items() if self.active else ():
             self._owed[activity] += rate / INPUTS_A_SECOND
             while self._owed[activity] >= 1:
