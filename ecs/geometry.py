@@ -3,7 +3,6 @@
 docs/level-format.md gives the layout.
 """
 
-import math
 from struct import Struct
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from ecs.arrays import Array
 
 MAGIC, VERSION = b"ECSL", 1
 HASH_BYTES = 16
+MAX_MAGNITUDE = 1e9  # of any figure, so that walking on it stays finite
 PREFIX = Struct(f"<4sI{HASH_BYTES}s")  # the hash covers all that follows it
 COUNTS = Struct("<8I")  # segments, solids, grid width and height, items, ground width and height, 0
 PLACES = Struct("<8d")  # grid x, y and cell; ground x, y, spacing, z and z step
@@ -39,6 +39,7 @@ class Geometry(NamedTuple):
     heights: Array  # (rows, columns) uint16; empty for flat ground at z = 0
 
     @classmethod
+    @np.errstate(invalid="ignore")  # widening a signalling NaN would warn
     def unpack(cls, packed: bytes) -> "Geometry":
         """Raises ValueError unless every index in it is in range, since kernels do not check."""
         at = PREFIX.size + COUNTS.size + PLACES.size
@@ -77,7 +78,7 @@ class Geometry(NamedTuple):
             ground_z_step=z_step,
             heights=take("<u2", rows * columns).reshape(rows, columns),
         )
-        if not (all(map(math.isfinite, places)) and geometry._is_sound()):
+        if not (all(abs(each) <= MAX_MAGNITUDE for each in places) and geometry._is_sound()):
             raise ValueError("the packed level contradicts itself")
         return geometry
 
@@ -86,10 +87,12 @@ class Geometry(NamedTuple):
         if self.cells[0] != 0 or self.cells[-1] != len(self.items) or (sizes < 0).any():
             return False
         limits = np.repeat(np.resize([len(self.segments), len(self.solid_tops)], len(sizes)), sizes)
+        tops = np.append(self.segments[:, TOP], self.solid_tops)
         return bool(
             ((self.items >= 0) & (self.items < limits)).all()
             and (self.solid_spans.sum(axis=1) <= len(self.segments)).all()
-            and np.isfinite(self.segments[:, :TOP]).all()
+            and (np.abs(self.segments[:, :TOP]) <= MAX_MAGNITUDE).all()
+            and ((np.abs(tops) <= MAX_MAGNITUDE) | (tops == np.inf)).all()
             and min(self.grid_width, self.grid_height, self.grid_cell, self.ground_spacing) >= 1
             and (self.heights.shape == (0, 0) or min(self.heights.shape) >= 2)
         )

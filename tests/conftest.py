@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 # Long files start first, so that no worker is left with one at the end.
 LONGEST = (
     "tests/browser/",
+    "tests/fuzz/",
     "tests/process/test_cluster",
     "tests/process/test_socket_faults.py",
     "tests/process/test_js_client.py",

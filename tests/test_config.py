@@ -158,7 +158,7 @@ def test_a_bad_value_names_its_line_cause_and_range(value, cause):
         (CLEAN.encode("utf-16")[:-1], "damaged UTF-16"),
         pytest.param("#" * 2**21, "too large", id="huge"),
         pytest.param("aoi.max_visible = " + "[" * 5000, "aoi.max_visible", id="nested"),
-        pytest.param("a." * 1500 + "a = 1", "config.toml:1: a.a.", id="dotted"),
+        pytest.param("a." * 1500 + "a = 1", ":1: the key is nested too deep", id="dotted"),
         pytest.param("aoi.max_visible = " + "9" * 5000, "aoi.max_visible", id="digits"),
     ],
 )

@@ -4,6 +4,7 @@ letter   u8 2, then a JSON object with "from" (a node), "type", and that type's 
 """
 
 import json
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from ecs_server.game.events import CallFailed
 from ecs_server.game.questions import Json
 from ecs_server.game.tasks import Promise
 from net.regions import region_at
+from net.wire import HEADER, ProtocolError, Reader
 
 LETTER = 2
 ANSWER_SECONDS = 2.0
@@ -31,12 +33,13 @@ class Post(Elsewhere):
         self.malformed = self.unanswered = 0
         self._core, self._realm, self._world = core, core.realm, core.world
         self._broker, self._peers = broker, peers
+        self._layouts = {layout.id: layout for layout in core.realm.game.packets.values()}
         self._readers: dict[str, Callable[[Json], None]] = {
             "packet": self._read_packet,
             "viewers": self._read_viewers,
             "sanction": self._read_sanction,
             "locate": self._read_locate,
-            "question": lambda letter: self._realm.act(self._answer, letter),
+            "question": self._read_question,
             "answer": self._read_answer,
         }
 
@@ -87,15 +90,29 @@ class Post(Elsewhere):
             peer = self._peers.by_id.get(letter["from"])
             if (peer and peer.plays_our_game) or letter["type"] == "sanction":
                 self._readers[letter["type"]](letter)
-        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError, ProtocolError):
             self.malformed += 1
 
     def _read_packet(self, letter: Json) -> None:
-        self._realm.post_to_ids(letter["ids"], bytes.fromhex(letter["packet"]))
+        self._realm.post_to_ids(letter["ids"], self._packet_in(letter))
 
     def _read_viewers(self, letter: Json) -> None:
         if character := self._realm.world.find(letter["id"], remote=True):
-            self._realm.post_to_viewers(character.row, bytes.fromhex(letter["packet"]))
+            self._realm.post_to_viewers(character.row, self._packet_in(letter))
+
+    def _packet_in(self, letter: Json) -> bytes:
+        """It goes into players' streams as it is, where a broken one would end their sessions."""
+        body = Reader(packet := bytes.fromhex(letter["packet"]))
+        size, packet_id = body.unpack(HEADER)
+        if size != len(packet):
+            raise ValueError("not one whole packet")
+        self._layouts[packet_id].decode(body)
+        return packet
+
+    def _read_question(self, letter: Json) -> None:
+        operator.index(letter["call"])
+        self._realm.questions.check(letter["question"])
+        self._realm.act(self._answer, letter)
 
     def _read_sanction(self, letter: Json) -> None:
         seconds = None if letter["seconds"] is None else float(letter["seconds"])

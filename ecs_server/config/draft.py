@@ -16,6 +16,8 @@ from ecs_server.config.values import BadValueError, checked
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
+MAX_STRANGERS = 100  # unknown or unreadable entries; each costs a guess of several milliseconds
+
 
 class Draft(Generic[SettingsT]):
     def __init__(self, model: type[SettingsT], name: str) -> None:
@@ -29,8 +31,13 @@ class Draft(Generic[SettingsT]):
         self._refused: set[KeyPath] = set()
         # Each unknown table, already reported, and the one it was taken for.
         self._unknown_tables: dict[KeyPath, KeyPath | None] = {}
+        self._strangers = 0
 
     def add(self, entry: Entry) -> None:
+        self._strangers += bool(entry.error) or schema.find(self._root, entry.path) is None
+        if self._strangers > MAX_STRANGERS:
+            cause = f"over {MAX_STRANGERS} entries are unknown or unreadable, so checking stops"
+            raise ConfigError([*map(str, self._problems), f"{self._whole_file.name}: {cause}"])
         entry = concealed(self._root, entry)
         path = entry.path
         if table := self._unknown_tables.get(path[:-1]):

@@ -9,9 +9,12 @@ from ecs_server.config import schema
 from ecs_server.config.problems import KeyPath
 
 LEAST_SIMILARITY = 0.7
+LONGEST_NAME = 120  # comparing takes time in proportion
 
 
 def meant(root: FieldInfo, path: KeyPath, *, is_table: bool) -> KeyPath | None:
+    if len(".".join(path)) > LONGEST_NAME:
+        return None
     candidates = [
         _with_chosen_names(known, path)
         for known, field in schema.walk(root)

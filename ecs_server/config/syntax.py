@@ -6,7 +6,7 @@ tomllib gives no line numbers and stops at its first error, so it gets one state
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,13 @@ from ecs_server.config.problems import ConfigError, KeyPath, Place, shortened
 
 # Besides TOMLDecodeError, tomllib lets these out for endless digits and endless nesting.
 TOML_ERRORS = (ValueError, RecursionError)
+# tomllib takes quadratic time over a dotted key, and so does finding where a value ends.
+MAX_LINES = 10_000
+MAX_LINE_LENGTH = 16_384
+MAX_KEY_PARTS = 64
+MAX_REREAD = 2 << 20  # characters, in a whole file
+_ENDLESS_KEY = re.compile(rf"""(?:\.\s*+(?:[\w-]++|"[^"]*+"|'[^']*+')\s*+){{{MAX_KEY_PARTS}}}""")
+_CLOSERS = {"[": "]", "{": "}"}
 
 VALUE_MISTAKES = {
     r"^$": "the value is missing",
@@ -41,7 +48,8 @@ class Entry:
 
 def read_file(data: bytes, name: str) -> list[Entry]:
     text = decode(data, name)
-    entries = list(_entries(text.split("\n"), name))
+    _check_size(lines := text.split("\n"), name)
+    entries = list(_entries(lines, name))
     return [*entries, *(_duplicates(entries) or _clashes(entries, text, name))]
 
 
@@ -73,15 +81,36 @@ def decode(data: bytes, name: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+def _check_size(lines: list[str], name: str) -> None:
+    if len(lines) > MAX_LINES:
+        raise ConfigError([f"{name}: too many lines; allowed: at most {MAX_LINES:,}"])
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_LENGTH:
+            cause = f"the line is too long; allowed: at most {MAX_LINE_LENGTH:,} characters"
+            raise ConfigError([f"{name}:{number}: {cause}"])
+        if _ENDLESS_KEY.search(line):
+            cause = f"the key is nested too deep; allowed: at most {MAX_KEY_PARTS} parts"
+            raise ConfigError([f"{name}:{number}: {cause}"])
+
+
 def _entries(lines: list[str], name: str) -> Iterator[Entry]:
     table: KeyPath = ()
-    index = 0
+    index = reread = 0
+
+    def load(end: int) -> dict[str, Any]:
+        nonlocal reread
+        text = "\n".join(lines[index:end]) + "\n"
+        reread += len(text) if end > index + 1 else 0
+        if reread > MAX_REREAD:
+            raise ConfigError([f"{name}:{index + 1}: the value is unclosed, or has too many lines"])
+        return tomllib.loads(text)
+
     while index < len(lines):
         place = Place(name=name, line=index + 1)
         line = lines[index].strip(" \t")
         is_header = line.lstrip().startswith("[")
         try:
-            document, length = _statement(lines, index)
+            document, length = _statement(lines, index, load)
             entries = (
                 list(_flatten(place, () if is_header else table, document)) if document else []
             )
@@ -96,17 +125,20 @@ def _entries(lines: list[str], name: str) -> Iterator[Entry]:
         index += length
 
 
-def _statement(lines: list[str], start: int) -> tuple[dict[str, Any], int]:
+def _statement(
+    lines: list[str], start: int, load: Callable[[int], dict[str, Any]]
+) -> tuple[dict[str, Any], int]:
     """The statement that begins on this line, and how many lines it takes."""
-    may_continue = re.search(r"""=\s*(\[|\{|"{3}|'{3})""", lines[start])
+    opener = re.search(r"""=\s*(\[|\{|"{3}|'{3})""", lines[start])
+    closer = _CLOSERS.get(opener[1], opener[1]) if opener else ""
     end = start + 1
     while True:
         try:
-            return tomllib.loads("\n".join(lines[start:end]) + "\n"), end - start
+            return load(end), end - start
         except tomllib.TOMLDecodeError as error:
-            if not (may_continue and "end of document" in str(error) and end < len(lines)):
+            if not (closer and "end of document" in str(error) and end < len(lines)):
                 raise
-        end += 1
+        end = next((at + 1 for at in range(end, len(lines)) if closer in lines[at]), len(lines))
 
 
 def _flatten(place: Place, path: KeyPath, value: Any) -> Iterator[Entry]:

@@ -1,6 +1,7 @@
 """Messages to a character's owner, which may be this node or another."""
 
 import inspect
+import operator
 from typing import TYPE_CHECKING, Any
 
 from ecs_server.game.character import Character
@@ -39,11 +40,19 @@ class Questions:
         body = layout.encode(vars(message))
         return {"to": character.id, "kind": layout.name, "body": body.hex()}
 
+    def check(self, question: Json) -> None:
+        """Raises if another node's question is malformed, before the game hears any of it."""
+        self._fields_in(question)
+        operator.index(question["to"])
+        if "deal" in question:
+            deal = question["deal"]
+            operator.index(deal["number"] + deal["asker"])
+            if deal["party"]:
+                self._realm.saver.rows_of(deal["party"])
+
     async def answer_node(self, question: Json) -> Json:
         """Raises what the game's function raised, if that is neither a refusal nor a departure."""
-        kind = self._kinds[question["kind"]]
-        layout = self._realm.game.answerers[kind][1]
-        message = kind(**layout.decode_whole(bytes.fromhex(question["body"])))
+        message = self._kinds[question["kind"]](**self._fields_in(question))
         try:
             if not (character := self._realm.world.find(question["to"])):
                 return {"gone": True}
@@ -56,6 +65,10 @@ class Questions:
             return {"gone": True}
         except CallFailed as failure:
             return {"failed": str(failure)}
+
+    def _fields_in(self, question: Json) -> Json:
+        layout = self._realm.game.answerers[self._kinds[question["kind"]]][1]
+        return layout.decode_whole(bytes.fromhex(question["body"]))
 
     def _answerer(self, message: object) -> Any:
         if type(message) not in self._realm.game.answerers:

@@ -2,11 +2,12 @@
 
 import base64
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from ecs.geometry import PREFIX, Geometry
+from ecs_server.levels.limits import BoundedPlan
 from ecs_server.levels.packing import pack
 from ecs_server.levels.plan import Plan, Point, Region, Wall
 
@@ -53,5 +54,9 @@ class Level:
             )
         except zlib.error as error:
             raise ValueError(str(error)) from None
-        regions = [Region(**region) for region in data["regions"]]
-        return cls(packed, data["spawns"], regions, pack([Wall(r.points) for r in regions], None))
+        bounded = BoundedPlan()
+        for point in data["spawns"]:
+            bounded.add_spawn(point)
+        for region in data["regions"]:
+            bounded.add_region(Region(**region))
+        return replace(cls.of(bounded.plan), packed=packed)

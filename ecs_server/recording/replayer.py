@@ -16,16 +16,18 @@ from ecs_server.game.loading import Rules
 from ecs_server.game.realm import Realm
 from ecs_server.game.schema import schema_of
 from ecs_server.levels.level import Level
+from ecs_server.levels.plan import LevelError
 from ecs_server.recording.blocks import Kind, RecordingError, read_blocks
 from ecs_server.recording.ticks import TickInputs, checksum
 from ecs_server.simulation import Origin
+from net.wire import ProtocolError
 
 MAX_ROWS = 1 << 24
 
 
 def recorded_game(path: Path) -> str | None:
     """The --game that the file was recorded with. What is wrong with it is left to Replayer."""
-    with suppress(StopIteration, ValueError, LookupError, TypeError):
+    with suppress(StopIteration, ValueError, LookupError, TypeError, RecursionError):
         name: str | None = json.loads(next(read_blocks(path))[1])["game"]
         return name
     return None
@@ -58,7 +60,10 @@ class Replayer:
             game, settings = rules.game(recorded), self._settings(start)
             if schema_of(game)["hash"] != start["schema"]:
                 raise RecordingError(f"{path}: recorded with another game; give the same --game")
-            self.realm = Realm(settings, game, Origin(**start["origin"]))
+            origin = Origin(**start["origin"])
+            if not all(type(each) is int for each in origin) or not 0 <= origin.first_tick < 2**62:
+                raise ValueError("the origin is out of range")
+            self.realm = Realm(settings, game, origin)
             self.simulation = self.realm.simulation
 
     def step(self) -> bool:
@@ -76,6 +81,8 @@ class Replayer:
 
     def _run_tick(self, inputs: TickInputs, recorded: int) -> None:
         world = self.simulation.world
+        if self.ticks and inputs.now < world.now:
+            raise ValueError("the clock goes back")
         inputs._replace(rows=self._rows[inputs.rows]).restore(world)
         with self._running_the_game():
             self.realm.step(inputs.now)
@@ -124,7 +131,10 @@ class Replayer:
             TypeError,
             AttributeError,
             OverflowError,
+            RecursionError,
             struct.error,
+            LevelError,
+            ProtocolError,
         ) as error:
             message = f"{self.path}: makes no sense after {self.ticks} ticks: {error!r}"
             raise RecordingError(message) from None

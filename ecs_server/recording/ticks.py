@@ -14,6 +14,7 @@ from ecs.world import Array, Life, World
 from ecs_server.game.realm import Realm
 
 HEAD = Struct("<dII")
+MAX_SECONDS = 1e12  # on the clock
 _HEARD = 0x80  # in a count: an input came on this tick, if only a repeat
 
 
@@ -50,6 +51,9 @@ class TickInputs(NamedTuple):
         rows = np.frombuffer(content, "<u4", count, HEAD.size)
         counts = np.frombuffer(content, "u1", count, HEAD.size + 4 * count)
         inputs = np.frombuffer(content[HEAD.size + 5 * count :], INPUT)
+        fields = (inputs[name] for name in inputs.dtype.names or ())
+        if not (abs(now) <= MAX_SECONDS and all(np.isfinite(each).all() for each in fields)):
+            raise ValueError("a tick's time or input is out of range")
         return cls(now, rows, counts, inputs), checksum
 
 

@@ -1,0 +1,86 @@
+"""Fuzzes recordings, mostly inside their compression and checksums, and replays them."""
+
+import base64
+import json
+import zlib
+from contextlib import closing
+
+from ecs_server.config import ConfigError
+from ecs_server.game.loading import Rules
+from ecs_server.recording.blocks import FILE_HEADER, Kind, RecordingError, encode_block, read_blocks
+from ecs_server.recording.recorder import Recorder
+from ecs_server.recording.replayer import Replayer, recorded_game
+from tests.fuzz.engine import fuzzer
+from tests.fuzz.mutate import mutate_bytes, mutate_json
+from tests.fuzz.network import game_packet, move_request, walled
+from tests.fuzz.stage import Stage, assert_finite
+
+TICKS_KEPT = 8
+
+
+def record(trial):
+    """A short session's blocks, with every kind of event that guests cause."""
+    path, random = trial.folder / "whole.rec", trial.random
+
+    def prepare(realm):
+        recorder = Recorder(realm, path)
+        walled(realm)
+        return recorder
+
+    with closing(Stage(random, prepare=prepare)) as stage, closing(stage.prepared):
+        peer = stage.join()
+        stage.realm.tell({"event": "walker", "name": "walker", "reach": 100.0})
+        stage.realm.tell({"event": "mute", "row": peer.connection.entity.row, "seconds": 0.01})
+        stage.core.configure(stage.world.settings.changed(movement={"max_walk_speed": 700}))
+        for _ in range(4):
+            stage.send(peer, game_packet(random, stage))
+            stage.datagrams.append((move_request(random, stage, peer.token), peer.address))
+            stage.run(1)
+        stage.core.sessions.forget(peer.connection)
+        stage.run(2)
+    blocks = list(read_blocks(path))
+    skipped = [index for index, (kind, _) in enumerate(blocks) if kind == Kind.TICK][:-TICKS_KEPT]
+    return [block for index, block in enumerate(blocks) if index not in skipped]
+
+
+def mutate_block(random, kind, content):
+    if kind not in (Kind.START, Kind.EVENTS):
+        return mutate_bytes(random, content, random.random() < 0.8)
+    tree = json.loads(content)
+    holder = tree if kind == Kind.START else random.choice(tree)
+    if "levels" in holder and random.random() < 0.4:
+        (level,) = holder["levels"].values()
+        packed = mutate_bytes(random, zlib.decompress(base64.b64decode(level["packed"])), True)
+        level["packed"] = base64.b64encode(zlib.compress(packed)).decode()
+        return json.dumps(tree).encode()
+    # The settings are so many that they would draw nearly every mutation.
+    keys = [key for key in holder if key != "event"] or ["event"]
+    value = mutate_json(random, holder[key := random.choice(keys)])
+    holder[key] = "(mutated)"
+    return json.dumps(tree).encode().replace(b'"(mutated)"', value)
+
+
+@fuzzer(80, "replayed", "refused")
+def recording(trial):
+    random, rules, path = trial.random, Rules(), trial.folder / "damaged.rec"
+    whole = record(trial)
+    while True:
+        blocks, kind = list(whole), random.choice((Kind.START, Kind.EVENTS, Kind.EVENTS, Kind.TICK))
+        index = random.choice([index for index, block in enumerate(whole) if block[0] == kind])
+        if (roll := random.random()) < 0.1:
+            blocks[index] = random.choice(whole)
+        elif roll < 0.9:
+            blocks[index] = kind, mutate_block(random, *whole[index])
+        data = FILE_HEADER + b"".join(encode_block(*block) for block in blocks)
+        data = data if roll < 0.9 else mutate_bytes(random, data)
+        yield (index, blocks[index]) if roll < 0.9 else data
+        path.write_bytes(data)
+        try:
+            recorded_game(path)
+            replayer = Replayer(path, rules)
+            with closing(replayer.simulation):
+                while replayer.step():
+                    assert_finite(replayer.simulation.world)
+            trial.outcomes["replayed"] += 1
+        except (RecordingError, ConfigError):
+            trial.outcomes["refused"] += 1

@@ -1,0 +1,154 @@
+"""A core on a fake clock, with an honest player whom no other's input may disturb."""
+
+import math
+from contextlib import closing, contextmanager
+from itertools import count
+
+import numpy as np
+
+from ecs.components import Motion
+from ecs.world import Life
+from ecs_server.accounts import tickets
+from ecs_server.client.session import Session
+from ecs_server.core import Core
+from ecs_server.game.loading import Rules
+from ecs_server.game.realm import Realm
+from ecs_server.hosts import SteppedHost
+from ecs_server.simulation import Origin
+from ecs_server.store.database import Database
+from net import wire
+from net.batch import ADDRESS_BYTES, Batch, Outbox
+from net.link import Link
+
+TICK = 1 / 30
+SECRET = "a secret that signs the tickets of the fuzzers"
+SMALL = {"world": {"spawn_half_extent": 40}, "network": {"initial_session_pool_size": 16}}
+IN_SIGHT = 2500, 0  # of the spawn square, and out of a weapon's reach
+
+
+def assert_finite(world):
+    for column in world[Motion]:
+        assert np.isfinite(column[world[Life].alive]).all(), "a character's motion is not finite"
+
+
+class RawPeer:
+    """Keeps what the server writes, which must be whole packets."""
+
+    def __init__(self, stage):
+        self.packets, self._stream = {}, wire.PacketStream()
+        self.address = next(stage.addresses).to_bytes(ADDRESS_BYTES, "little")
+        self.connection = stage.core.sessions.connect(self, stage.now)
+
+    def write(self, data):
+        self._stream.feed(data)
+        while packet := self._stream.pop():
+            self.packets[packet[0]] = packet[1].rest()
+        assert not len(self._stream)
+
+    def close(self): ...
+
+    def set_reading(self, reading): ...
+
+
+class Bystander(RawPeer):
+    def __init__(self, stage, ticket):
+        super().__init__(stage)
+        self._stage, self.unsent = stage, []
+        self.session = Session(
+            "Bystander",
+            self.unsent.append,
+            lambda data: stage.datagrams.append((data, self.address)),
+            ticket,
+        )
+
+    def write(self, data):
+        self.session.receive_stream(data, self._stage.now)
+
+    def play(self, now):
+        if self.session.bound:
+            self.session.move(now, TICK, math.cos(3 * now), math.sin(3 * now))
+        self.session.maintain(now)
+        while self.unsent:
+            self._stage.core.sessions.receive(self.connection, self.unsent.pop(0), now)
+
+
+class Stage:
+    def __init__(self, random, database=None, prepare=lambda realm: None):
+        rules = Rules()
+        settings = rules.settings_model().changed(**SMALL)
+        self.realm = Realm(settings, rules.game(settings), Origin(seed=0))
+        self.host, self.world, self.now = SteppedHost(database), self.realm.columns, 0.0
+        secret = SECRET if database else ""
+        self.core = Core(self.realm, self.host, secret, lambda: random.getrandbits(64))
+        self.addresses, self.datagrams, self.outbox, self._errors = count(1), [], Outbox(), []
+        self.websockets = self._corrections = None
+        self.realm.tasks.on_failure = self._errors.append
+        self.prepared = prepare(self.realm)
+        self.core.start()
+        self.bystander = Bystander(self, self.ticket("bystander") if database else "")
+        self.run(6)
+        self.realm.world.character(self.bystander.connection.entity.row).teleport(*IN_SIGHT)
+        self.run(12)
+        self._corrections = self.bystander.session.predictor.corrections
+
+    def ticket(self, account):
+        return tickets.mint(SECRET, account, self.host.now + 60)
+
+    def send(self, peer, data):
+        self.core.sessions.receive(peer.connection, data, self.now)
+
+    def join(self, flags=wire.FLAG_GAME | wire.FLAG_COMPACT, name="Mallory"):
+        """A peer that has entered and bound its address."""
+        peer = RawPeer(self)
+        ticket = self.ticket(name) if self.core.door.has_accounts else ""
+        self.send(peer, wire.enter_game(name, ticket, flags))
+        self.host.work()
+        if peer.connection.entity:
+            peer.token = int(self.world[Link].token[peer.connection.entity.row])
+            hello = wire.packet(wire.C_MOVE_REQ, wire.MOVE_REQ.pack(peer.token, 0, 0))
+            self.datagrams.append((hello, peer.address))
+            self.run(1)
+            challenge = {to: data for data, to in self.outbox.batch.messages()}[peer.address]
+            self.send(peer, wire.packet(wire.C_UDP_CONFIRM, challenge[wire.HEADER.size :]))
+        return peer
+
+    def run(self, ticks):
+        for _ in range(ticks):
+            self._tick()
+            if self._errors:
+                raise self._errors.pop()
+            assert_finite(self.world)
+            session = self.bystander.session
+            assert not session.ended, f"the bystander was sent away: {session.ended}"
+            if self._corrections is not None:
+                assert session.predictor.corrections == self._corrections, "the bystander was moved"
+                assert len(session.predictor.unacknowledged()) < 16, "the bystander goes unheard"
+
+    def _tick(self):
+        self.now += TICK
+        self.host.now += TICK
+        self.bystander.play(self.now)
+        self.host.work()
+        # One batch each, so that a read past a datagram is a read past its array.
+        batches, self.datagrams = [Batch.of([each]) for each in self.datagrams], []
+        batches += self.websockets.receive() if self.websockets else []
+        streams = self.core.tick(self.now, batches, self.outbox)
+        for index, row in enumerate(streams.peer[:, 0].tolist()):
+            self.core.sessions.by_row[row].peer.write(streams.payload(index))
+        if self.websockets:
+            self.websockets.send_ours(self.outbox)
+        for payload, address in self.outbox.batch.messages():
+            if address == self.bystander.address:
+                self.bystander.session.receive_datagram(payload, self.now)
+
+    def close(self):
+        self.core.simulation.close()
+
+
+@contextmanager
+def with_accounts(trial):
+    with (
+        closing(Database(f"sqlite:///{trial.folder}/world.db")) as database,
+        closing(Stage(trial.random, database)) as stage,
+    ):
+        yield stage
