@@ -118,6 +118,7 @@ def _slide(level: Geometry, body: Body, start: Slide, dt: float, above: float) -
         into = (vx * nx + vy * ny) / (nx * nx + ny * ny)
         vx, vy = vx - nx * into, vy - ny * into
 
+    at_edge = max(abs(x), abs(y)) > body.half_extent
     if abs(x) > body.half_extent:
         x, vx = math.copysign(body.half_extent, x), 0.0
     if abs(y) > body.half_extent:
@@ -125,6 +126,11 @@ def _slide(level: Geometry, body: Body, start: Slide, dt: float, above: float) -
     x, y = _round(x), _round(y)
     if above == math.inf:
         return x, y, vx, vy
+
+    # The edge may have pressed it into a wall, or through one.
+    x0, y0 = start[0], start[1]
+    if at_edge and first_hit(level, x0, y0, x - x0, y - y0, body.radius, above)[0] >= 0:
+        return x0, y0, 0.0, 0.0
 
     # Rounding can creep into the skin, step by step. Push back out, and never go deeper than it.
     segment, squared = nearest_wall(level, x, y, above, body.radius + SKIN / 2)

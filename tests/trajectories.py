@@ -22,7 +22,7 @@ STEP = Struct(f"<{wire.INPUT.size}sf{STATE.size}s")
 STEPS, WALKERS = 240, 6
 FAST = {"max_walk_speed": 20_000, "max_acceleration": 200_000, "air_control": 0.8}
 NIMBLE = {"jump_z_velocity": 900, "capsule_radius": 12, "walkable_floor_angle": 25}
-SETUPS = [  # a plan, and the movement settings
+SETUPS = [  # a plan, the movement settings, and perhaps the world's half_extent
     (None, {}),
     (None, FAST),
     (rough_plan(1, hills=False), {}),
@@ -30,6 +30,7 @@ SETUPS = [  # a plan, and the movement settings
     (rough_plan(3), FAST),
     (rough_plan(4), NIMBLE),
     (rough_plan(5, centre=990_000, hills=False), {}),
+    (rough_plan(6, hills=False), FAST, 1000),  # walls cross the edge
 ]
 
 
@@ -39,10 +40,10 @@ def trajectories():
     return wire.U32.pack(len(cases)) + b"".join(cases)
 
 
-def _record(seed, plan, movement):
+def _record(seed, plan, movement, edge=2200):
     chance, level = random.Random(seed), plan and Level.of(plan)
     far = plan is not None and plan.walls[0].points[0][0] > 1e5
-    edge = 1e6 if far else 2200
+    edge = 1e6 if far else edge
     rig = Rig(
         compact=True, movement=movement, world={"half_extent": edge}, simulation={"tick_rate": 20}
     )

@@ -83,9 +83,16 @@ function slide(level, { capsuleRadius: radius, halfExtent }, start, dt, above) {
     [vx, vy] = [vx - nx * into, vy - ny * into];
   }
 
+  const atEdge = abs(x) > halfExtent || abs(y) > halfExtent;
   if (abs(x) > halfExtent) [x, vx] = [sign(x) * halfExtent, 0];
   if (abs(y) > halfExtent) [y, vy] = [sign(y) * halfExtent, 0];
   [x, y] = [fround(x), fround(y)];
+
+  // The edge may have pressed it into a wall, or through one.
+  const [x0, y0] = start;
+  if (atEdge && firstHit(level, x0, y0, x - x0, y - y0, radius, above)[0] >= 0) {
+    return [x0, y0, 0, 0];
+  }
 
   // Rounding can creep into the skin, step by step. Push back out, and never go deeper than it.
   const [segment, squared] = nearestWall(level, x, y, above, radius + SKIN / 2);

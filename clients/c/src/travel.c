@@ -45,8 +45,15 @@ static ecs_motion slide(const ecs_level *level, const ecs_settings *body, ecs_mo
         at.vx -= out.x * into;
         at.vy -= out.y * into;
     }
+    bool at_edge = fabs(at.x) > body->half_extent || fabs(at.y) > body->half_extent;
     keep_within(body->half_extent, &at.x, &at.vx);
     keep_within(body->half_extent, &at.y, &at.vy);
+
+    /* The edge may have pressed it into a wall, or through one. */
+    ecs_vector whole = {at.x - start.x, at.y - start.y};
+    if (at_edge && ecs_first_hit(level, start.x, start.y, whole, radius, above, &share) >= 0) {
+        return halted(start);
+    }
 
     /* Rounding can creep into the skin, step by step. Push back out, and never go deeper. */
     int32_t wall = ecs_nearest_wall(level, at.x, at.y, above, radius + SKIN / 2, &squared);
