@@ -1,13 +1,17 @@
 // A level's walls and ground, from the packed form that docs/level-format.md gives.
 
 import { SEGMENT, TOP, groundAt, highestTop } from "./probes.js";
-import { ProtocolError, Reader, checkedFigure } from "./wire.js";
+import { ProtocolError, Reader } from "./wire.js";
 
 export const HASH_BYTES = 16;
 export const PREFIX_BYTES = 8 + HASH_BYTES; // the hash covers all that follows it
 const MAGIC = 0x4c534345; // "ECSL"
 const VERSION = 1;
 const SOLID_BYTES = 12;
+const MAX_MAGNITUDE = 1e9; // of any figure, so that walking on it stays finite
+
+const isModest = (figure) => Math.abs(figure) <= MAX_MAGNITUDE;
+const isTop = (z) => z === Infinity || isModest(z);
 
 export function hex(bytes) {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -49,9 +53,9 @@ function readParts(body) {
   const hash = hex(body.take(HASH_BYTES));
   const several = (length, read) => Array.from({ length }, read);
   const [lines, shapes, width, height, listed, columns, rows] = several(8, () => body.u32());
-  const places = several(8, () => checkedFigure(body.f64()));
+  const places = several(8, () => body.f64());
   const [gridX, gridY, cell, x, y, spacing, z, zStep] = places;
-  if (Math.min(width, height, cell, spacing) < 1) {
+  if (!places.every(isModest) || Math.min(width, height, cell, spacing) < 1) {
     throw new ProtocolError("the packed level's grid or ground is out of range");
   }
 
@@ -81,8 +85,8 @@ function isSound({ segments, solids, grid: { cells, items }, ground }) {
     }
   }
   return (
-    solids.every(({ first, count }) => first + count <= limits[0]) &&
-    segments.every((value, at) => at % SEGMENT === TOP || Number.isFinite(value)) &&
+    solids.every(({ first, count, top }) => first + count <= limits[0] && isTop(top)) &&
+    segments.every((value, at) => (at % SEGMENT === TOP ? isTop(value) : isModest(value))) &&
     (!ground || Math.min(ground.columns, ground.rows) >= 2)
   );
 }

@@ -3,8 +3,7 @@
 import hashlib
 from collections.abc import Callable, MutableMapping
 
-from ecs.geometry import COUNTS, HASH_BYTES, PLACES, PLANE, PREFIX, Geometry
-from ecs_server.client.state import check_figures
+from ecs.geometry import HASH_BYTES, PLANE, PREFIX, Geometry
 from net import wire
 from net.wire import ProtocolError, Reader
 
@@ -55,9 +54,7 @@ class LevelLoader:
         if not hashlib.sha256(packed[PREFIX.size :]).digest().startswith(name):
             return False
         try:
-            geometry = Geometry.unpack(packed)
-            check_figures(PLACES.unpack_from(packed, PREFIX.size + COUNTS.size))
-        except (ValueError, ProtocolError):
+            self.geometry = Geometry.unpack(packed)
+        except ValueError:
             return False
-        self.geometry = geometry
         return True

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from ecs.geometry import COUNTS, PREFIX
+from ecs.geometry import COUNTS, PLACES, PREFIX
 from ecs_server.client.session import Session
 from net import compact, wire
 from tests.c.transcript import DATAGRAM, MOVE, STREAM
@@ -133,6 +133,7 @@ def test_all_make_the_longest_input_of_a_frame_past_the_timeout(last_looks):
 def test_all_end_the_session_over_bad_settings_and_levels(last_looks):
     settings, packed = first(wire.S_SETTINGS), level().packed
     named, piece, *_ = forging.level_packets(packed)
+    walls = PREFIX.size + COUNTS.size + PLACES.size
     towering = patched(packed, PREFIX.size + COUNTS.size + 48, "<d", 1e300)
     packets = {
         "entered twice": [first(wire.S_ENTER_GAME)],
@@ -144,6 +145,8 @@ def test_all_end_the_session_over_bad_settings_and_levels(last_looks):
         "rising gravity": [patched(settings, 102, "<d", 1)],
         "empty piece": [named, wire.packet(wire.S_LEVEL_PIECE, piece[4:24])],
         "half a piece": [named, wire.packet(wire.S_LEVEL_PIECE, piece[4:10])],
+        "far wall": forging.level_packets(patched(packed, walls, "<f", 2e9)),
+        "top of NaN": forging.level_packets(patched(packed, walls + 16, "<f", math.nan)),
         "towering ground": forging.level_packets(towering),
     }
     looks = last_looks({name: after_joining(*p, kind=STREAM) for name, p in packets.items()})

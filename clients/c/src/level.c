@@ -1,6 +1,8 @@
 /* Unpacks and validates a level, as ecs/geometry.py does. */
 #include "level.h"
 
+#include <math.h>
+
 enum { LEVEL_VERSION = 1 };
 
 void ecs_level_plane(ecs_level *level) {
@@ -11,14 +13,29 @@ void ecs_level_plane(ecs_level *level) {
     level->cells = one_empty_cell;
 }
 
+/* Every figure is, so that walking on the level stays finite. */
+static bool is_modest(double figure) {
+    return ecs_is_finite(figure) && figure >= -1e9 && figure <= 1e9;
+}
+
+static bool is_top(double z) { return is_modest(z) || z == HUGE_VAL; }
+
+static double read_place(ecs_reader *in) {
+    double figure = ecs_read_f64(in);
+    if (!is_modest(figure)) in->failed = true;
+    return figure;
+}
+
 static bool shapes_are_sound(const ecs_level *level) {
     for (size_t i = 0; i < level->segment_count; i++) {
         ecs_segment wall = ecs_segment_at(level, i);
-        if (!ecs_is_finite(wall.ax + wall.ay + wall.bx + wall.by)) return false;
+        if (!is_modest(wall.ax) || !is_modest(wall.ay)) return false;
+        if (!is_modest(wall.bx) || !is_modest(wall.by) || !is_top(wall.top)) return false;
     }
     for (size_t i = 0; i < level->solid_count; i++) {
         ecs_solid solid = ecs_solid_at(level, i);
         if ((uint64_t)solid.first + solid.count > level->segment_count) return false;
+        if (!is_top(solid.top)) return false;
     }
     return true;
 }
@@ -52,14 +69,14 @@ bool ecs_level_unpack(ecs_level *level, const uint8_t *packed, size_t size) {
     read.columns = ecs_read_u32(&in);
     read.rows = ecs_read_u32(&in);
     ecs_read_u32(&in);
-    read.grid_x = ecs_read_figure(&in);
-    read.grid_y = ecs_read_figure(&in);
-    read.grid_cell = ecs_read_figure(&in);
-    read.ground_x = ecs_read_figure(&in);
-    read.ground_y = ecs_read_figure(&in);
-    read.ground_spacing = ecs_read_figure(&in);
-    read.ground_z = ecs_read_figure(&in);
-    read.ground_z_step = ecs_read_figure(&in);
+    read.grid_x = read_place(&in);
+    read.grid_y = read_place(&in);
+    read.grid_cell = read_place(&in);
+    read.ground_x = read_place(&in);
+    read.ground_y = read_place(&in);
+    read.ground_spacing = read_place(&in);
+    read.ground_z = read_place(&in);
+    read.ground_z_step = read_place(&in);
 
     uint64_t cells = (uint64_t)read.grid_width * read.grid_height;
     uint64_t samples = (uint64_t)read.columns * read.rows;
