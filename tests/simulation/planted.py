@@ -12,7 +12,7 @@ from net.link import TokenTable
 from net.mail import Mailbag
 from net.sessions import Sessions
 from systems import movement, walking
-from systems.replication import Replication
+from systems.replication import Backlog, Replication
 
 BUGS = {}  # each with the invariant that it breaks
 
@@ -82,8 +82,13 @@ def a_quick_return_loads_what_the_store_has(patch):
 
 
 @breaks("counters")
-def a_leavers_snapshot_stays_pending(patch):
-    patch.setattr(Replication, "_forget_the_departed", _nothing)
+def dispatched_snapshots_are_not_counted(patch):
+    def dispatch(replication, world):
+        turns = world[Backlog].pending_turns
+        replication.counts.pending -= int(np.count_nonzero(turns == 1))
+        turns -= turns > 0
+
+    patch.setattr(Replication, "_dispatch", dispatch)
 
 
 @breaks("leaks")
