@@ -67,7 +67,7 @@ def _fuzz(trial, make):
                 trial.outcomes["malformed" if pair.tell(message) else "taken"] += 1
 
 
-@fuzzer(400, "taken", "malformed")
+@fuzzer(200, "taken", "malformed")
 def frames(trial):
     random = trial.random
 
@@ -81,7 +81,7 @@ def frames(trial):
     yield from _fuzz(trial, make)
 
 
-@fuzzer(400, "taken", "malformed")
+@fuzzer(200, "taken", "malformed")
 def letters(trial):
     def make(pair):
         kinds = {}

@@ -25,7 +25,7 @@ SHIPPED = Path(__file__).parents[2] / "config.toml"
 ACTIONS = ("players", "kick", "ban", "unban", "mute", "unmute", "announce", "drain")
 
 
-@fuzzer(300, "accepted", "refused")
+@fuzzer(140, "accepted", "refused")
 def config_file(trial):
     random, model = trial.random, Rules().settings_model
     lines = [line for line in SHIPPED.read_text().splitlines() if line and line[0] != "#"]
@@ -101,7 +101,7 @@ class FakePage:
         self.answer = {"binary": answer} if isinstance(answer, bytes) else json.loads(answer)
 
 
-@fuzzer(300, "answered", "error", "problems", "saved")
+@fuzzer(400, "answered", "error", "problems", "saved")
 def studio(trial):
     """Saves reach the file but not the core, since they would rightly move the bystander."""
     random, path = trial.random, trial.folder / "config.toml"

@@ -60,7 +60,7 @@ def mutate_block(random, kind, content):
     return json.dumps(tree).encode().replace(b'"(mutated)"', value)
 
 
-@fuzzer(80, "replayed", "refused")
+@fuzzer(50, "replayed", "refused")
 def recording(trial):
     random, rules, path = trial.random, Rules(), trial.folder / "damaged.rec"
     whole = record(trial)

@@ -87,6 +87,13 @@ def test_a_packed_level_with_a_wild_figure_is_refused(at, field):
         Geometry.unpack(bytes(packed))
 
 
+def test_a_packed_level_whose_cells_wrap_around_is_refused_before_anything_is_allocated():
+    head = Level.of(Plan()).packed[: PREFIX.size] + COUNTS.pack(0, 0, 2, 1, 0, 0, 0, 0)
+    cells = struct.pack("<5I", 0, 3 << 29, 3 << 30, 0, 0)
+    with pytest.raises(ValueError, match="contradicts itself"):
+        Geometry.unpack(head + PLACES.pack(0, 0, 1, 0, 0, 1, 0, 0) + cells)
+
+
 @pytest.fixture(scope="module")
 def blocks(tmp_path_factory):
     return record(Trial(Random(0), tmp_path_factory.mktemp("recording")))
