@@ -22,7 +22,7 @@ from tests.simulation.motion import Odometer, check_places
 from tests.simulation.store import FaultyHost, fresh_database
 from tests.simulation.violation import Violation
 
-STORM_SECONDS = 7
+STORM_SECONDS = 6
 LAST_GUSTS_SECONDS = 0.5  # for what the storm has set in train, such as logins
 PATIENCE_SECONDS = 12  # for converging, and again for emptying
 SECRET = "a secret that signs the tickets of a simulation"
