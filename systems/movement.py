@@ -15,7 +15,7 @@ CREDIT_RATE = 1.01  # forgives a client whose clock runs a little fast
 MIN_DURATION_US = 1000  # a shorter timed input is acknowledged without a step
 MAX_INPUTS_A_TICK = 16  # each costs a numpy pass, so a longer burst is spread over ticks
 BLOCK_ROWS = 6000  # stepped at once; more, and numpy's temporaries spill out of the CPU's cache
-
+MAX_COORDINATE, MAX_SPEED = 2.0**31, 1e6  # UU and UU/s; beyond what any settings reach
 
 PRESS = np.dtype([("row", np.intp), ("buttons", np.uint16)])  # those that went down
 
@@ -111,12 +111,20 @@ def _step(world: World, rows: Array, seconds: Array) -> None:
 def _step_block(world: World, level: Geometry, rows: Array, seconds: Array) -> None:
     control, motion, gait = world[Control], world[Motion], world.settings.movement
     position, velocity = _gather(motion.position, rows), _gather(motion.velocity, rows)
+    _mend(position, MAX_COORDINATE)
+    _mend(velocity, MAX_SPEED)
     move, buttons = _gather(control.move, rows), control.buttons[rows]
     pace = world[Pace].speed_scale[rows].astype(np.float64)
     pace[np.flatnonzero(buttons & SPRINT)] *= gait.sprint_multiplier
     step(position, velocity, move, buttons, pace, seconds, gait, body_of(world.settings), level)
     _scatter(motion.position, rows, position)
     _scatter(motion.velocity, rows, velocity)
+
+
+def _mend(vectors: Array, limit: float) -> None:
+    """A game may have written anything, such as the NaN of a zero vector normalised."""
+    if not -limit <= vectors.min() <= vectors.max() <= limit:
+        np.clip(np.nan_to_num(vectors), -limit, limit, out=vectors)
 
 
 def body_of(settings: Settings) -> Body:

@@ -22,7 +22,7 @@ def ground_at(level: Geometry, x: float, y: float) -> tuple[float, float, float]
         (x - level.ground_x) / level.ground_spacing,
         (y - level.ground_y) / level.ground_spacing,
     )
-    u, v = min(max(free_u, 0.0), columns - 1.0), min(max(free_v, 0.0), rows - 1.0)
+    u, v = _clamped(free_u, columns - 1.0), _clamped(free_v, rows - 1.0)
     i, j = min(math.floor(u), columns - 2), min(math.floor(v), rows - 2)
     a, b = 1.0 * level.heights[j, i], 1.0 * level.heights[j, i + 1]
     c, d = 1.0 * level.heights[j + 1, i], 1.0 * level.heights[j + 1, i + 1]
@@ -47,7 +47,13 @@ def cells_around(level: Geometry, x: float, y: float, reach: float) -> tuple[int
 
 @helper
 def _cell(level: Geometry, offset: float, count: int) -> int:
-    return math.floor(min(max(offset / level.grid_cell, 0.0), count - 1.0))
+    return math.floor(_clamped(offset / level.grid_cell, count - 1.0))
+
+
+@helper
+def _clamped(value: float, most: float) -> float:
+    """NaN becomes 0, since the result indexes an array."""
+    return min(value, most) if value > 0.0 else 0.0
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ecs.geometry import Geometry
-from ecs_server import Game, RegionEntered, RegionLeft
+from ecs_server import Game, Motion, RegionEntered, RegionLeft
 from ecs_server.game.loading import Rules
 from ecs_server.levels.level import MAIN, Level
 from ecs_server.levels.plan import Plan, Region, Wall
@@ -150,3 +150,15 @@ def test_an_attack_passes_over_a_low_wall_but_not_through_a_high_one(height, lan
     attacker.session.send("Attack", {"request": 1, "target": target.id, "seen_tick": 0})
     rig.tick()
     assert [each.ok for each in answers if each.packet_name == "AttackResult"] == [lands]
+
+
+@pytest.mark.parametrize("junk", [np.nan, -np.inf, 3e38])
+@pytest.mark.parametrize("column", ["position", "velocity"])
+def test_junk_that_a_game_writes_into_motion_is_mended_by_the_next_step(column, junk):
+    rig = Rig(compact=True)
+    world, player = load(rig, rough_plan(3)), rig.join()
+    player.play(1)
+    rig.run(0.2)
+    getattr(world[Motion], column)[player.entity.row] = junk
+    rig.run(0.2)
+    assert np.isfinite([world[Motion].position, world[Motion].velocity]).all()
