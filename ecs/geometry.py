@@ -12,7 +12,7 @@ from ecs.arrays import Array
 
 MAGIC, VERSION = b"ECSL", 1
 HASH_BYTES = 16
-MAX_MAGNITUDE = 2**31  # of any figure, so that walking on it stays finite
+MAX_MAGNITUDE = 1e9  # of any figure, so that walking on it stays finite
 PREFIX = Struct(f"<4sI{HASH_BYTES}s")  # the hash covers all that follows it
 COUNTS = Struct("<8I")  # segments, solids, grid width and height, items, ground width and height, 0
 PLACES = Struct("<8d")  # grid x, y and cell; ground x, y, spacing, z and z step
@@ -83,7 +83,7 @@ class Geometry(NamedTuple):
         return geometry
 
     def _is_sound(self) -> bool:
-        sizes = np.diff(self.cells.astype(np.int64))  # 32 bits could wrap into huge sizes
+        sizes: Array = np.diff(self.cells.astype(np.int64))  # 32 bits could wrap into huge sizes
         if self.cells[0] != 0 or self.cells[-1] != len(self.items) or (sizes < 0).any():
             return False
         limits = np.repeat(np.resize([len(self.segments), len(self.solid_tops)], len(sizes)), sizes)

@@ -29,7 +29,7 @@ DEFAULTS = Settings()
 
 
 class Crowd(NamedTuple):
-    count: int
+    characters: int
     half_extent: float  # UU, of the field
     # UU, of a square in the middle that is the real node's alone. With one, each of the other
     # nodes has its own patch too; with 0, all are mixed over the whole field.
@@ -37,7 +37,7 @@ class Crowd(NamedTuple):
 
     @property
     def nodes(self) -> int:
-        return math.ceil(self.count / NODE_CHARACTERS)
+        return math.ceil(self.characters / NODE_CHARACTERS)
 
 
 class FeederReport(NamedTuple):
@@ -137,9 +137,11 @@ def _entry_of_a_player() -> bytes:
 
 def _scatter(crowd: Crowd) -> Array:
     random, places = np.random.default_rng(), np.empty((0, 2))
-    while len(places) < crowd.count:
-        more = random.uniform(-crowd.half_extent, crowd.half_extent, (crowd.count, 2))
-        places = np.concatenate((places, more[~_is_within(more, crowd.reserved)]))[: crowd.count]
+    while len(places) < crowd.characters:
+        more = random.uniform(-crowd.half_extent, crowd.half_extent, (crowd.characters, 2))
+        places = np.concatenate((places, more[~_is_within(more, crowd.reserved)]))[
+            : crowd.characters
+        ]
     return places[np.argsort(_regions(places))] if crowd.reserved else places
 
 

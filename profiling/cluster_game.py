@@ -10,4 +10,4 @@ game = Game()
 @game.on(Entered)
 def gather_probes(world: World, player: Character, event: Entered) -> None:
     if player.name.startswith(PROBE):
-        player.teleport(*(world.random.uniform(-200, 200) for _ in range(2)))
+        player.teleport(world.random.uniform(-200, 200), world.random.uniform(-200, 200))

@@ -192,7 +192,7 @@ def record(session):
 
         return note
 
-    def move(now, seconds, x, y, move=session.move):
+    def move(now, seconds, x, y, *_, move=session.move):
         buttons = SPRINT if 40 < len(frames) < 150 else 0
         calls.append({"now": now * 1000, "frame": [15.625, x, y, 0, buttons]})
         move(now, 1 / 64, x, y, 0, buttons)  # exact in seconds and in milliseconds
