@@ -10,6 +10,7 @@ from ecs_server.levels.level import MAIN, Level
 from ecs_server.levels.plan import Plan, Region, Wall
 from ecs_server.recording.recorder import Recorder
 from ecs_server.recording.replayer import Replayer
+from ecs_server.testing import Playtest
 from net import wire
 from tests.levels import box, ground_of, rough_plan
 from tests.rig import Rig, Wire
@@ -162,3 +163,12 @@ def test_junk_that_a_game_writes_into_motion_is_mended_by_the_next_step(column, 
     getattr(world[Motion], column)[player.entity.row] = junk
     rig.run(0.2)
     assert np.isfinite([world[Motion].position, world[Motion].velocity]).all()
+
+
+def test_a_character_that_was_saved_at_nan_can_enter_again(tmp_path):
+    with Playtest(None, {"auth": {"grace_seconds": 0}}, store=f"sqlite:///{tmp_path}/w.db") as test:
+        ada = test.join("Ada")
+        ada.character[Motion].position = np.nan
+        ada.character.kick()
+        test.run(0.2)
+        assert test.join("Ada").character.position == (0, 0, 0)

@@ -45,8 +45,7 @@ class Places:
     def settle(self, rows: Array) -> None:
         """Stand these characters on the floor, outside all walls and within the world's edge."""
         world, motion = self._world, self._world[Motion]
-        if np.isnan(motion.position[rows]).any():  # the kernel would index a grid by it
-            raise ValueError("a character's position is not finite")
+        motion.position[rows] = np.nan_to_num(motion.position[rows])  # a game's, perhaps saved
         before, edge = motion.position[rows, :2], world.settings.world.half_extent
         motion.position[rows, :2] = np.clip(before, -edge, edge)
         for terrain, places in world.levels.group(world[Identity].space[rows]):

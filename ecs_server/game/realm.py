@@ -21,12 +21,7 @@ from ecs.world import Entity
 from ecs_server.game.deals import Deals
 from ecs_server.game.definition import Game
 from ecs_server.game.elsewhere import Elsewhere
-from ecs_server.game.events import (
-    CallFailed,
-    Entered,
-    Left,
-    Spawned,
-)
+from ecs_server.game.events import CallFailed, Entered, Left, Spawned
 from ecs_server.game.keeping import Keeping
 from ecs_server.game.outside import Outside
 from ecs_server.game.places import Places
@@ -199,6 +194,8 @@ class Realm:
         self.keeping.start(self.game.starters)
 
     def _on_walker(self, event: Event, seat: Seat) -> None:
+        if not math.isfinite(event["reach"]):  # only a damaged recording's
+            raise ValueError("a walker's reach is not finite")
         entity = self.simulation.spawn("walker", event["name"])
         event["row"] = entity.row
         self.columns[Motion].position[entity.row, :2] = self.simulation.somewhere(event["reach"])
