@@ -13,10 +13,12 @@ import pytest
 from tests.process import raw_client as raw
 from tests.process.running import COMMAND, RunningServer, eventually
 
-# The real server, but SIGUSR1 holds up its main thread until a line comes on stdin.
+# The real server, but SIGUSR1 holds up its main thread until a line comes on stdin. Not in the
+# handler itself, which may interrupt a metric's update and so keep its lock.
 STALLABLE = """
-import runpy, signal, sys
-signal.signal(signal.SIGUSR1, lambda *_: sys.stdin.readline())
+import asyncio, runpy, signal, sys
+stall = lambda *_: asyncio.get_running_loop().call_soon_threadsafe(sys.stdin.readline)
+signal.signal(signal.SIGUSR1, stall)
 runpy.run_module("ecs_server", run_name="__main__")
 """
 
