@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from prometheus_client import disable_created_metrics, generate_latest
 
 from ecs_server.metrics import Metrics
+
+MAX_CONNECTIONS = 32  # each takes a thread, and a descriptor that a player could have
 
 
 class MetricsEndpoint(ThreadingHTTPServer):
@@ -18,6 +21,7 @@ class MetricsEndpoint(ThreadingHTTPServer):
         self.socket.close()
         self.socket = sock
         self.metrics = metrics
+        self._connections: list[socket.socket] = []
         Thread(target=self.serve_forever, args=(0.1,), name="metrics", daemon=True).start()
 
     def close(self) -> None:
@@ -30,6 +34,15 @@ class MetricsEndpoint(ThreadingHTTPServer):
         except OSError:
             time.sleep(0.1)  # out of descriptors: spinning here would starve the tick of the GIL
             raise
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """The oldest makes way, so that silent connections cannot keep a scraper out."""
+        self._connections = [each for each in self._connections if each.fileno() >= 0]
+        if len(self._connections) == MAX_CONNECTIONS:
+            with suppress(OSError):
+                self._connections.pop(0).shutdown(socket.SHUT_RDWR)
+        self._connections.append(request)
+        super().process_request(request, client_address)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A scraper that hangs up is no news."""
