@@ -22,7 +22,9 @@ class Event(NamedTuple):
 
     @property
     def packet_id(self):
-        return None if self.kind == MOVE else int.from_bytes(self.data[2:4], "little")
+        if self.kind == MOVE or len(self.data) < wire.HEADER.size:
+            return None
+        return wire.HEADER.unpack_from(self.data)[1]
 
 
 class _Witness(Player):
