@@ -87,6 +87,7 @@ def _astir(world: World, rows: Array) -> Array:
     """Which of `rows` a step could change: those moving, pushing, or outside a shrunken world."""
     motion, control = world[Motion], world[Control]
     velocity = _gather(motion.velocity, rows)
+    # "Not inside", so that a NaN counts too and gets its step, which mends it.
     outside = ~(np.abs(_gather(motion.position, rows)[:2]) <= world.settings.world.half_extent)
     either = outside | (velocity[:2] != 0) | (_gather(control.move, rows) != 0)
     astir: Array = either[0] | either[1] | (velocity[2] != 0) | (control.buttons[rows] & JUMP != 0)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from ecs.components import Control
 from ecs.geometry import Geometry
 from ecs_server import Game, Motion, RegionEntered, RegionLeft
 from ecs_server.game.loading import Rules
@@ -163,6 +164,16 @@ def test_junk_that_a_game_writes_into_motion_is_mended_by_the_next_step(column, 
     getattr(world[Motion], column)[player.entity.row] = junk
     rig.run(0.2)
     assert np.isfinite([world[Motion].position, world[Motion].velocity]).all()
+
+
+def test_a_nan_position_is_mended_for_one_who_stands_still():
+    rig = Rig()
+    row = rig.join().entity.row
+    motion = rig.world[Motion]
+    rig.world[Control].held[row] = True
+    motion.position[row, 0] = np.nan
+    rig.tick()
+    assert motion.position[row, 0] == 0
 
 
 def test_a_character_that_was_saved_at_nan_can_enter_again(tmp_path):
