@@ -67,6 +67,9 @@ class MovementSettings(Section):
     max_step_height: float = setting(45.0, "Highest ledge that is walked onto", (1, 1000), "UU")
     walkable_floor_angle: float = setting(44.765, "Steeper ground blocks", (0, 89), "degrees")
     capsule_radius: float = setting(34.0, "How near a character gets to a wall", (1, 1000), "UU")
+    capsule_height: float = setting(
+        176.0, "How tall a character is on a mesh level", (2, 4000), "UU"
+    )
     input_dead_zone: float = setting(0.01, "A stick shorter than this counts as released", (0, 1))
     input_timeout_ms: int = setting(
         250, "A character brakes after this long without input", (1, 65_535), "ms"

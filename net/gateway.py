@@ -50,6 +50,7 @@ class Gateway:
 
     def begin_tick(self, now: float) -> None:
         """Before `decode`, queue the inputs that were held back on the last tick."""
+        self._levels.begin_tick()
         release_all(self._input_sink(now))
 
     def decode(self, batch: Batch, now: float) -> None:
@@ -89,6 +90,7 @@ class Gateway:
 
         datagrams.clear()
         self._levels.announce_changes()
+        self._levels.announce_doors(streams)
         for challenge, address in challenges:
             datagrams.append(challenge, address)
         state = entities[SessionState]

@@ -1,5 +1,6 @@
 """Applies waiting inputs in order, and walks each character as far as its time credit allows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from ecs.components import JUMP, Control, Identity, InputQueue, Motion, Pace
 from ecs.entities import Array, EntityStore, Life
 from ecs.kernels import helper, kernel
+from ecs.level.geometry import Geometry
 from ecs.memory import prefetch
 from ecs.schedule import System
 from ecs.settings import Settings
+from systems.physics.body import MAX_STRIDES, Body, State
 from systems.physics.level_table import geometry_at
 from systems.physics.stepping import accelerate
-from systems.physics.travel import MAX_STRIDES, Body, State, Trail, travel_and_note
+from systems.physics.travel import Trail, travel_and_note, travel_without_mesh
 from systems.physics.walking import MIN_STEP_SECONDS, Gait, wrap_yaw
 
 CREDIT_RATE = 1.01  # s of credit a second; allows for a client's clock that runs a little fast
@@ -68,7 +71,7 @@ class Movement(System):
             entities[Control],
             entities[Motion],
             entities[Pace].speed_scale,
-            levels.numbers(entities[Identity].space),
+            levels.wall_numbers(entities[Identity].space),
         )
         elapsed, full_credit = float(entities.elapsed), settings.movement.max_catch_up_ms / 1000
         time = TickTime(elapsed, CREDIT_RATE * elapsed, full_credit)
@@ -77,12 +80,12 @@ class Movement(System):
             self._press_buffer = np.empty(entities.capacity * MAX_INPUTS_A_TICK, PRESS)
 
         row = presses = strides = 0
-        trail = Trail.empty()
+        trail, move = Trail.empty(), move_all_on_meshes if levels.any_mesh else move_all
         while row < entities.rows:
             if entities.has(KeepsTrail) and not levels.all_plane:
                 trail = self._trail_buffer.with_room(strides + MAX_STRIDES_A_TICK)
                 self._trail_buffer = trail
-            row, presses, strides = move_all(
+            row, presses, strides = move(
                 movers, *rules, self._press_buffer, trail, (row, presses, strides)
             )
         pressed = self._press_buffer[:presses]
@@ -94,7 +97,7 @@ def body_of(settings: Settings) -> Body:
     """The settings that collision needs, as one kernel argument."""
     gait = settings.movement
     shape = gait.capsule_radius, gait.max_step_height, gait.walkable_slope
-    return Body(*shape, gait.gravity_z, settings.world.half_extent)
+    return Body(*shape, gait.gravity_z, settings.world.half_extent, gait.capsule_height)
 
 
 @kernel
@@ -112,6 +115,36 @@ def move_all(
 
     `progress` and the result are the next row, and the presses and strides written so far.
     """
+    return _move(movers, levels, body, gait, time, presses, trail, progress, travel_without_mesh)
+
+
+@kernel
+def move_all_on_meshes(
+    movers: Movers,
+    levels: Array,
+    body: Body,
+    gait: Gait,
+    time: TickTime,
+    presses: Array,
+    trail: Trail,
+    progress: tuple[int, int, int],
+) -> tuple[int, int, int]:
+    """`move_all` for when some level has a mesh. Other games need not compile it."""
+    return _move(movers, levels, body, gait, time, presses, trail, progress, travel_and_note)
+
+
+@helper
+def _move(
+    movers: Movers,
+    levels: Array,
+    body: Body,
+    gait: Gait,
+    time: TickTime,
+    presses: Array,
+    trail: Trail,
+    progress: tuple[int, int, int],
+    travel: Callable[[Geometry, Body, State, float, Trail, int, int], tuple[State, int]],
+) -> tuple[int, int, int]:
     first, pressed, strides = progress
     queue, control = movers.queue, movers.control
     for row in range(np.uint32(first), np.uint32(len(movers.alive))):
@@ -137,7 +170,7 @@ def move_all(
             if seconds >= MIN_STEP_SECONDS:
                 state = _accelerated(movers, row, gait, seconds)
                 level = geometry_at(levels, movers.level_number[row])
-                state, strides = travel_and_note(level, body, state, seconds, trail, strides, row)
+                state, strides = travel(level, body, state, seconds, trail, strides, row)
                 _store(movers.motion, row, state)
         _drop_applied(queue, row, inputs)
     return len(movers.alive), pressed, strides

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ecs.arrays import Array
+from ecs.level.doors import NO_DOORS, Doors
+from ecs.level.mesh import NO_MESH, Mesh
+from ecs.level.sections import MAX_MAGNITUDE, Sections
 
-MAGIC, VERSION = b"ECSL", 1
+MAGIC, VERSION, MESH_VERSION = b"ECSL", 1, 2
 HASH_BYTES = 16
-MAX_MAGNITUDE = 1e9  # of any figure, so that walking on it stays finite
 PREFIX = Struct(f"<4sI{HASH_BYTES}s")  # the hash covers all that follows it
-COUNTS = Struct("<8I")  # segments, solids, grid width and height, items, ground width and height, 0
+COUNTS = Struct("<8I")  # segments, solids, grid size (2), items, ground size (2), doors
 PLACES = Struct("<8d")  # grid x, y and cell; ground x, y, spacing, z and z step
 SOLID = np.dtype([("first", "<u4"), ("count", "<u4"), ("top", "<f4")])
 AX, AY, BX, BY, TOP = range(5)  # the columns of `Geometry.segments`
@@ -24,7 +26,8 @@ class Geometry(NamedTuple):
     """One level's collision data, as arrays that kernels read.
 
     A segment is one straight wall, and a solid is a closed shape of segments. A grid lists those
-    that touch each cell, and a heightmap gives the ground.
+    that touch each cell, and a heightmap gives the ground. A mesh level has triangles, and neither
+    segments nor solids.
     """
 
     segments: Array  # (segments, 5) UU: x and y of both ends, then the top's z (inf: a full wall)
@@ -44,29 +47,29 @@ class Geometry(NamedTuple):
     ground_spacing: float  # UU between samples
     ground_z: float  # UU; the z of a sample of 0
     ground_z_step: float  # UU for each unit of a sample
-    heights: Array  # (rows, columns) uint16; empty for flat ground at z = 0
+    heights: Array  # (rows, columns) uint16; empty for flat ground at `ground_z`
+    mesh: Mesh
+    doors: Doors
+
+    def with_doors(self, open_doors: Array) -> "Geometry":
+        """The same level with another `Doors.open`. Nothing is copied."""
+        return self._replace(doors=self.doors._replace(open=open_doors))
 
     @classmethod
     @np.errstate(invalid="ignore")  # widening a signalling NaN would warn
     def unpack(cls, packed: bytes) -> "Geometry":
         """Read a packed level. Raises ValueError for a bad index, since kernels check none."""
-        at = PREFIX.size + COUNTS.size + PLACES.size
-        if len(packed) < at or PREFIX.unpack_from(packed)[:2] != (MAGIC, VERSION):
-            raise ValueError(f"not a packed level of version {VERSION}")
-        segments, solids, width, height, items, columns, rows, _ = COUNTS.unpack_from(
-            packed, PREFIX.size
-        )
-        places = PLACES.unpack_from(packed, PREFIX.size + COUNTS.size)
-
-        def take(dtype: np.dtype[np.generic] | str, count: int) -> Array:
-            nonlocal at
-            if (end := at + count * np.dtype(dtype).itemsize) > len(packed):
-                raise ValueError("the packed level is cut short")
-            array, at = np.frombuffer(packed[at:end], dtype).copy(), end
-            return array
-
+        sections = Sections(packed)
+        magic, version, _ = sections.fields(PREFIX) if len(packed) >= PREFIX.size else (b"", 0, 0)
+        if magic != MAGIC or version not in (VERSION, MESH_VERSION):
+            raise ValueError(f"not a packed level of version {VERSION} or {MESH_VERSION}")
+        segments, solids, width, height, items, columns, rows, doors = sections.fields(COUNTS)
+        places, take = sections.fields(PLACES), sections.array
         ends, shapes = take("<f4", 5 * segments).reshape(-1, 5), take(SOLID, solids)
         cells, listed = take("<u4", 2 * width * height + 1), take("<u4", items)
+        heights = take("<u2", rows * columns).reshape(rows, columns)
+        mesh = Mesh.read(sections) if version == MESH_VERSION else NO_MESH
+        parts = segments, solids, len(mesh.triangles)
         grid_x, grid_y, grid_cell, ground_x, ground_y, spacing, z, z_step = places
         geometry = cls(
             segments=ends.astype(np.float64),
@@ -84,7 +87,9 @@ class Geometry(NamedTuple):
             ground_spacing=spacing,
             ground_z=z,
             ground_z_step=z_step,
-            heights=take("<u2", rows * columns).reshape(rows, columns),
+            heights=heights,
+            mesh=mesh,
+            doors=Doors.read(sections, doors, parts) if doors else NO_DOORS,
         )
         if not (all(abs(each) <= MAX_MAGNITUDE for each in places) and geometry._is_consistent()):
             raise ValueError("the packed level contradicts itself")
@@ -103,6 +108,7 @@ class Geometry(NamedTuple):
             and ((np.abs(tops) <= MAX_MAGNITUDE) | (tops == np.inf)).all()
             and min(self.grid_width, self.grid_height, self.grid_cell, self.ground_spacing) >= 1
             and (self.heights.shape == (0, 0) or min(self.heights.shape) >= 2)
+            and not (len(self.mesh.triangles) and len(tops))
         )
 
 

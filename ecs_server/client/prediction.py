@@ -12,8 +12,8 @@ from ecs.level.geometry import PLANE
 from ecs_server.client.state import CharacterState
 from net.protocol import wire
 from net.protocol.wire import SharedSettings
+from systems.physics.body import Body
 from systems.physics.stepping import step
-from systems.physics.travel import Body
 from systems.physics.walking import Gait, wrap_yaw
 
 MAX_UNACKNOWLEDGED = 512  # past this many inputs, the character waits for the server

@@ -9,7 +9,7 @@ from typing import Any
 from ecs.level.geometry import PLANE, PREFIX, Geometry
 from ecs_server.levels.limits import BoundedPlan
 from ecs_server.levels.packing import pack
-from ecs_server.levels.plan import LevelObject, Note, Plan, Point, Region, Wall
+from ecs_server.levels.plan import Art, LevelObject, Note, Plan, Point, Region, Wall
 from systems.physics.probes import ground_at
 
 MAIN = ""  # the name of the level in [map] itself
@@ -26,18 +26,21 @@ class Level:
     packed_regions: bytes  # solid i is region i
     notes: list[Note] = field(default_factory=list, compare=False)
     objects: list[LevelObject] = field(default_factory=list)
+    spawn_heights: list[float] = field(default_factory=list)  # the z of each, on a mesh level
+    art: Art | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, plan: Plan) -> "Level":
         """Pack an importer's plan. Raises LevelError if it is past the limits."""
         outlines = [Wall(region.points) for region in plan.regions]
-        packed = pack(plan.walls, plan.ground)
+        packed = pack(plan)
         land = Geometry.unpack(packed) if plan.objects else PLANE
         objects = [
             replace(each, z=ground_at(land, *each.point)[0]) if each.z is None else each
             for each in plan.objects
         ]
-        return cls(packed, plan.spawns, plan.regions, pack(outlines, None), plan.notes, objects)
+        places = plan.spawns, plan.regions, pack(Plan(outlines))
+        return cls(packed, *places, plan.notes, objects, plan.spawn_heights, plan.art)
 
     @property
     def hash(self) -> bytes:
@@ -57,10 +60,14 @@ class Level:
     @cached_property
     def as_json(self) -> dict[str, Any]:
         """The level as JSON data, which is how a recording stores it."""
-        regions = [asdict(region) for region in self.regions]
+        regions = [
+            {key: value for key, value in asdict(region).items() if value is not None}
+            for region in self.regions
+        ]
         packed = base64.b64encode(zlib.compress(self.packed, 1)).decode()
         objects = {"objects": [vars(each) for each in self.objects]} if self.objects else {}
-        return {"packed": packed, "spawns": self.spawns, "regions": regions} | objects
+        heights = {"spawn_heights": self.spawn_heights} if self.spawn_heights else {}
+        return {"packed": packed, "spawns": self.spawns, "regions": regions} | objects | heights
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Level":
@@ -78,4 +85,5 @@ class Level:
             bounded.add_region(Region(**region))
         for each in data.get("objects", ()):
             bounded.add_object(LevelObject(**each | {"point": tuple(each["point"])}))
-        return replace(cls.of(bounded.plan), packed=packed)
+        heights = [float(z) for z in data.get("spawn_heights", ())]
+        return replace(cls.of(bounded.plan), packed=packed, spawn_heights=heights)

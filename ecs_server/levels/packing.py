@@ -1,4 +1,4 @@
-"""Packs walls and ground into the bytes that `Geometry` reads, with a grid to find them by."""
+"""Packs a level into the bytes that `Geometry` reads, with a grid to find them by."""
 
 import hashlib
 import math
@@ -7,8 +7,10 @@ import numpy as np
 
 from ecs.entities import Array
 from ecs.level import geometry
+from ecs.level.doors import MAX_DOORS, NAMES_SIZE
 from ecs.level.geometry import COUNTS, PLACES, PREFIX, SOLID, Geometry
-from ecs_server.levels.plan import Ground, LevelError, Wall
+from ecs_server.levels.mesh_packing import pack_mesh
+from ecs_server.levels.plan import Door, Ground, LevelError, Plan
 from systems.physics.probes import ground_at
 
 MAX_SEGMENTS = 200_000
@@ -16,13 +18,17 @@ MAX_COORDINATE = 2e6  # UU
 MAX_GRID_ITEMS = 8_000_000
 MIN_CELL = 256.0  # UU
 MAX_CELLS_ACROSS = 512
+MAX_DOOR_NAME = 200  # characters
+FALL = 2000.0  # UU from a mesh's lowest point to the bottom, where a fall ends
 
 
-def pack(walls: list[Wall], ground: Ground | None) -> bytes:
-    """Raises LevelError, without a file's name, past the limits."""
-    land = Geometry.unpack(pack([], ground)) if walls and ground else geometry.PLANE
+def pack(plan: Plan) -> bytes:
+    """The plan's walls or triangles, ground and doors. Raises LevelError past the limits."""
+    walls, ground = plan.walls, plan.ground
+    land = Geometry.unpack(pack(Plan(ground=ground))) if walls and ground else geometry.PLANE
     segments: list[tuple[float, ...]] = []
     solids = []
+    segment_doors: list[int] = []
     for wall in walls:
         if not all(abs(each) <= MAX_COORDINATE for point in wall.points for each in point):
             raise LevelError(f"a shape lies more than {MAX_COORDINATE:.0f} UU from the origin")
@@ -33,21 +39,49 @@ def pack(walls: list[Wall], ground: Ground | None) -> bytes:
             solids.append((len(segments), len(points), top))
         ends = points[1:] + points[:1] if wall.closed or len(points) == 1 else points[1:]
         segments += [(*a, *b, top) for a, b in zip(points, ends, strict=False)]
+        segment_doors += [wall.door] * (len(segments) - len(segment_doors))
         if len(segments) > MAX_SEGMENTS:
             raise LevelError(f"it has more than {MAX_SEGMENTS} wall segments")
 
     lines, shapes = np.array(segments, "<f4").reshape(-1, 5), np.array(solids, SOLID)
     corner, cell, (width, height), cells, items = _index(lines[:, :4].astype(float), shapes)
-    ground = ground or Ground(np.zeros((0, 0), np.uint16), 1, 0, 0)
+    version, mesh, bottom, triangle_doors = geometry.VERSION, b"", 0.0, np.zeros(0)
+    if plan.triangles is not None:
+        none = np.zeros(len(plan.triangles), np.uint16)
+        numbers = none if plan.triangle_doors is None else plan.triangle_doors
+        mesh, triangle_doors = pack_mesh(plan.triangles, numbers)
+        version, bottom = geometry.MESH_VERSION, math.floor(plan.triangles[..., 2].min() - FALL)
+    solid_doors = [wall.door for wall in walls if wall.closed]
+    doors = _pack_doors(plan.doors, np.concatenate([segment_doors, solid_doors, triangle_doors]))
+    ground = ground or Ground(np.zeros((0, 0), np.uint16), 1, bottom, 0)
     rows, columns = ground.heights.shape
     ground_corner = (-(count - 1) * ground.spacing / 2 for count in (columns, rows))
     arrays = lines, shapes, cells.astype("<u4"), items.astype("<u4"), ground.heights.astype("<u2")
+    counts = len(lines), len(shapes), width, height, len(items), columns, rows
     body = (
-        COUNTS.pack(len(lines), len(shapes), width, height, len(items), columns, rows, 0)
+        COUNTS.pack(*counts, len(plan.doors))
         + PLACES.pack(*corner, cell, *ground_corner, ground.spacing, ground.z, ground.z_step)
         + b"".join(array.tobytes() for array in arrays)
+        + mesh
+        + doors
     )
-    return PREFIX.pack(geometry.MAGIC, geometry.VERSION, hashlib.sha256(body).digest()) + body
+    return PREFIX.pack(geometry.MAGIC, version, hashlib.sha256(body).digest()) + body
+
+
+def _pack_doors(doors: list[Door], of_parts: Array) -> bytes:
+    if not doors:
+        return b""
+    if len(doors) > MAX_DOORS:
+        raise LevelError(f"it has more than {MAX_DOORS:,} doors")
+    for door in doors:
+        if not (0 < len(door.name) <= MAX_DOOR_NAME and door.name.isprintable()):
+            raise LevelError(
+                f"a door's name has 1 to {MAX_DOOR_NAME} printable characters, "
+                f"and {door.name[: MAX_DOOR_NAME + 1]!r} does not"
+            )
+    names = "".join(f"{door.name}\0" for door in doors).encode()
+    starts_open = bytes(door.starts_open for door in doors)
+    return of_parts.astype("<u2").tobytes() + starts_open + NAMES_SIZE.pack(len(names)) + names
 
 
 def _index(ends: Array, solids: Array) -> tuple[Array, float, Array, Array, Array]:

@@ -20,6 +20,23 @@ class Wall:
     points: list[Point]
     closed: bool = True  # a solid; otherwise a line
     height: float = math.inf  # over the highest ground under its points
+    door: int = 0  # its door's place in `Plan.doors`, from 1; 0 for a fixed wall
+
+
+@dataclass(frozen=True)
+class Door:
+    """A named part of a level that blocks only while it is closed."""
+
+    name: str
+    starts_open: bool = False
+
+
+class Art(NamedTuple):
+    """What the browser view draws of a mesh level. Nothing collides with it."""
+
+    triangles: Array  # (n, 3, 3) float32 UU
+    colours: Array  # (n, 3) uint8 sRGB
+    doors: Array  # (n,) uint16, as `Wall.door`
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,8 @@ class Region:
     points: list[Point]
     kind: str = ""
     properties: dict[str, Any] = field(default_factory=dict)  # JSON data
+    low: float | None = None  # the z of its bottom; None reaches all the way down
+    high: float | None = None  # the z of its top
 
 
 @dataclass(frozen=True)
@@ -98,3 +117,8 @@ class Plan:
     layout: MapLayout | None = field(default=None, compare=False)
     notes: list[Note] = field(default_factory=list, compare=False)
     objects: list[LevelObject] = field(default_factory=list)
+    spawn_heights: list[float] = field(default_factory=list)  # the z of each, on a mesh level
+    triangles: Array | None = field(default=None, compare=False)  # (n, 3, 3) UU; they block
+    triangle_doors: Array | None = field(default=None, compare=False)  # (n,) as `Wall.door`
+    doors: list[Door] = field(default_factory=list)
+    art: Art | None = field(default=None, compare=False)

@@ -133,3 +133,11 @@ class Outbox:
         out = self.reserve(1, len(payload))
         out.batch.data[tail(out) :][: len(payload)] = np.frombuffer(payload, np.uint8)
         out.batch.peer[finish(out, len(payload))] = np.frombuffer(peer, np.uint64)
+
+    def add_for_rows(self, rows: Array, payload: bytes) -> None:
+        """Add one TCP message for each of these sessions. They share its bytes."""
+        batch, (count, used) = self.reserve(len(rows), len(payload)).batch, self._filled.tolist()
+        batch.data[used : used + len(payload)] = np.frombuffer(payload, np.uint8)
+        added = batch.part(count, count + len(rows))
+        added.start[:], added.size[:], added.peer[:, 0] = used, len(payload), rows
+        self._filled += len(rows), len(payload)

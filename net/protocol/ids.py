@@ -14,6 +14,7 @@ FLAG_COMPACT = 1  # asks for the compact stream
 FLAG_GAME = 2  # asks for the game's own packets
 FLAG_RICH = 4  # can read every type of field, and S_UNRELIABLE
 FLAG_SLOT_RUNS = 8  # can read a compact stream whose entries leave out their slot numbers
+FLAG_MESH = 16  # can read mesh levels, S_DOORS, and the capsule's height in S_SETTINGS
 NEWEST_IS_LATE = 1  # in the flags of a datagram of inputs: apply the newest on the tick after
 
 # A client sends the C_ packets and the server the S_ ones. They are plain ints, for the kernels.
@@ -42,6 +43,7 @@ S_TELEPORT_NOTIFY = 39
 S_UNRELIABLE = 40
 C_MANIFEST = 41
 S_COLUMN_MAP = 42
+S_DOORS = 43
 
 # These travel over UDP, and all the others over TCP.
 DATAGRAM_IDS = (

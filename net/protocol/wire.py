@@ -25,7 +25,8 @@ SNAPSHOT = Struct("<QI7f")
 INPUT = Struct("<IHH3f")
 WELCOME = Struct("<HHQ")  # version, flags, udp_token; then a Snapshot
 SETTINGS = Struct("<I9d3H")
-MORE_SETTINGS = Struct("<7d")  # the rest of SharedSettings; only for clients with a flag
+MORE_SETTINGS = Struct("<7d")  # more of SharedSettings; only for clients with a flag
+MESH_SETTINGS = Struct("<d")  # the rest of them; only with FLAG_MESH
 PONG = Struct("<QII")  # echo, tick, time_ms
 VIEW_NOTIFY = Struct("<IHH")  # tick, entered, left
 MOVE_REQ = Struct("<QHH")  # udp_token, count, reserved
@@ -63,6 +64,7 @@ class SharedSettings(NamedTuple):
     max_step_height: float
     walkable_slope: float
     capsule_radius: float
+    capsule_height: float = 176.0
 
     @classmethod
     def of(cls, settings: Settings) -> "SharedSettings":

@@ -2,7 +2,7 @@
 
 C_EnterGame    u16 version, u16 flags, str name, str ticket; with FLAG_GAME, str schema_hash
 S_EnterGame    u16 version, u16 flags, u64 udp_token, Snapshot; with FLAG_GAME, kind and name
-S_Settings     u32 revision, 9 f64, 3 u16; with any flag, 7 more f64
+S_Settings     u32 revision, 9 f64, 3 u16; with any flag, 7 more f64; with FLAG_MESH, another
 S_Schema       u32 total size, a piece of the schema; only with FLAG_GAME
 S_Disconnect   u16 reason, str message
 """
@@ -17,6 +17,7 @@ from net.protocol.packets import GameProtocol
 from net.protocol.wire import ProtocolError, Reader, Reason, SharedSettings
 
 MAX_DISCONNECT_MESSAGE_BYTES = 240  # fits the smallest max_packet_size
+NO_MESHES = "this client is too old for mesh levels; update it"
 
 
 class IncompatibleClient(Exception):
@@ -32,8 +33,11 @@ class EnterGame(NamedTuple):
     schema_hash: str  # empty for any
 
 
-def read_enter_game(body: Reader) -> EnterGame:
-    """Raises IncompatibleClient, or ProtocolError if the packet is malformed."""
+def read_enter_game(body: Reader, on_mesh: bool = False) -> EnterGame:
+    """Raises IncompatibleClient, or ProtocolError if the packet is malformed.
+
+    `on_mesh` says that the main level is a mesh level.
+    """
     # The version comes first, since another version may lay out the rest differently.
     version = body.number(wire.U16)
     if version != wire.VERSION:
@@ -44,6 +48,9 @@ def read_enter_game(body: Reader) -> EnterGame:
     schema_hash = body.text() if flags & wire.FLAG_GAME else ""
     offered = wire.FLAG_COMPACT | wire.FLAG_GAME | (wire.FLAG_RICH if flags & wire.FLAG_GAME else 0)
     offered |= wire.FLAG_SLOT_RUNS if flags & wire.FLAG_COMPACT else 0
+    offered |= wire.FLAG_MESH if flags & offered else 0
+    if on_mesh and flags & offered and not flags & wire.FLAG_MESH:
+        raise IncompatibleClient(NO_MESHES)
     return EnterGame(flags & offered, name, ticket, schema_hash)
 
 
@@ -61,7 +68,8 @@ def entered_packet(entities: EntityStore, row: int, flags: int, token: int) -> b
 
 def settings_packet(settings: SharedSettings, revision: int, flags: int) -> bytes:
     """S_Settings. A client that asked for no flag gets only the first twelve fields."""
-    more = wire.MORE_SETTINGS.pack(*settings[12:]) if flags else b""
+    more = wire.MORE_SETTINGS.pack(*settings[12:19]) if flags else b""
+    more += wire.MESH_SETTINGS.pack(*settings[19:]) if flags & wire.FLAG_MESH else b""
     return wire.packet(wire.S_SETTINGS, wire.SETTINGS.pack(revision, *settings[:12]), more)
 
 

@@ -10,21 +10,27 @@ from ecs.level.geometry import HASH_BYTES
 from ecs.level.table import Terrain
 from ecs.work_budget import WorkBudget
 from net.protocol import wire
+from net.protocol.batch import Outbox
 from net.session.connection import Connection
 from net.session.events import LevelRequested
+from net.session.handshake import NO_MESHES
 from net.session.reliable_queue import QueuedPackets
 from net.session.sessions import Sessions
 from net.session.state import SessionState
 
 # Each is a write from Python, so on a full server a reload is announced over several ticks.
 MAX_ANNOUNCED_A_TICK = 200
+MAX_DOORS_TOLD_A_TICK = 1000  # clients
 MAX_PIECES_AT_ONCE = 32  # to one client, before another has its turn
+DOORS_A_PACKET = 1024  # fits the smallest max_packet_size
 
 
 class KnownLevel(NamedTuple):
     """Which level each session's client has been told to load."""
 
     version: Array = column(np.int64)  # of the level that the client was sent; 0 is the plane
+    reads_doors: Array = column(np.bool_)
+    door_stamp: Array = column(np.int64)  # of the doors that it was sent; see `Levels.door_stamps`
 
 
 class Download(NamedTuple):
@@ -36,14 +42,21 @@ class Download(NamedTuple):
 
 
 class LevelService:
-    """Sends S_Level when a client's level changes, and answers C_LevelReq."""
+    """Sends S_Level when a client's level changes, and S_Doors when its doors do."""
 
     def __init__(self, entities: EntityStore, sessions: Sessions, budget: WorkBudget) -> None:
         self._entities, self._sessions, self._budget = entities, sessions, budget
+        self._too_old: list[Connection] = []
         sessions.per_session(KnownLevel, Download)
         sessions.drained.connect(self._send_ahead)
         sessions.level_requested.connect(self._on_request)
         sessions.started.connect(self._announce)
+
+    def begin_tick(self) -> None:
+        """Send away the clients that have come onto a mesh level, and cannot read one."""
+        while self._too_old:
+            if (connection := self._too_old.pop()).open:
+                self._sessions.disconnect(connection, wire.Reason.UNSUPPORTED_VERSION, NO_MESHES)
 
     def announce_changes(self) -> None:
         """Send S_Level to the clients whose level was reloaded, or who changed space."""
@@ -57,12 +70,31 @@ class LevelService:
             ]:
                 self._announce(self._sessions.by_row[int(row)])
 
+    def announce_doors(self, streams: Outbox) -> None:
+        """Add S_Doors to this tick's output, for each client whose space's doors have moved."""
+        entities, levels = self._entities, self._entities.levels
+        if not levels.any_doors:
+            return
+        known, spaces = entities[KnownLevel], entities[Identity].space
+        stamps = levels.door_stamps(spaces)
+        rows = np.flatnonzero(known.reads_doors & (known.door_stamp != stamps))
+        rows = rows[known.version[rows] == levels.versions(spaces[rows])]
+        rows = rows[~entities[QueuedPackets].congested[rows]][:MAX_DOORS_TOLD_A_TICK]
+        known.door_stamp[rows] = stamps[rows]
+        for space in np.unique(spaces[rows]).tolist():
+            packets = _door_packets(levels.of(space).hash, levels.geometry_of(space).doors.open)
+            streams.add_for_rows(rows[spaces[rows] == space], packets)
+
     def _announce(self, connection: Connection) -> None:
         assert connection.entity
         entities, row = self._entities, connection.entity.row
         level = self._level_of(row)
-        if connection.flags and entities[KnownLevel].version[row] != level.version:
-            entities[KnownLevel].version[row] = level.version
+        known, is_new = entities[KnownLevel], bool(connection.flags & wire.FLAG_MESH)
+        if connection.flags and level.is_mesh and not is_new:
+            self._too_old.append(connection)
+        elif connection.flags and known.version[row] != level.version:
+            known.version[row], known.door_stamp[row] = level.version, 0
+            known.reads_doors[row] = is_new and len(level.geometry.doors.open) > 0
             entities.reset(row, Download)
             announcement = wire.packet(wire.S_LEVEL, level.hash, wire.U32.pack(len(level.packed)))
             self._sessions.send(connection, announcement)
@@ -117,3 +149,15 @@ class LevelService:
 
     def _level_of(self, row: int) -> Terrain:
         return self._entities.levels.of(int(self._entities[Identity].space[row]))
+
+
+def _door_packets(level_hash: bytes, open_doors: Array) -> bytes:
+    return b"".join(
+        wire.packet(
+            wire.S_DOORS,
+            level_hash,
+            wire.U16.pack(first),
+            np.packbits(open_doors[first : first + DOORS_A_PACKET], bitorder="little").tobytes(),
+        )
+        for first in range(1, len(open_doors), DOORS_A_PACKET)
+    )

@@ -245,7 +245,8 @@ class Sessions:
         if connection.entity:
             raise ProtocolError("out_of_order", "C_EnterGame came a second time")
         try:
-            flags, name, ticket, schema_hash = handshake.read_enter_game(body)
+            on_mesh = self._entities.levels.terrains[0].is_mesh
+            flags, name, ticket, schema_hash = handshake.read_enter_game(body, on_mesh)
             column_map = self._protocol.hashes.answer(
                 "" if connection.has_manifest else schema_hash
             )

@@ -8,6 +8,7 @@ Every coordinate, distance and height is in UU. A share is a fraction of a move,
 
 import math
 
+from ecs.arrays import Array
 from ecs.kernels import helper
 from ecs.level.geometry import AX, AY, BX, BY, TOP, Geometry
 
@@ -20,7 +21,7 @@ def ground_at(level: Geometry, x: float, y: float) -> tuple[float, float, float]
     """The height, bilinear between samples, and its rise for each UU of x and of y."""
     rows, columns = level.heights.shape
     if rows == 0:
-        return 0.0, 0.0, 0.0
+        return level.ground_z, 0.0, 0.0
     free_u, free_v = (
         (x - level.ground_x) / level.ground_spacing,
         (y - level.ground_y) / level.ground_spacing,
@@ -71,6 +72,18 @@ def is_open(level: Geometry, x: float, y: float, reach: float) -> bool:
 
 
 @helper
+def is_open_door(level: Geometry, doors_of_parts: Array, part: int) -> bool:
+    """Whether a segment, solid or triangle belongs to a door that is open."""
+    return len(doors_of_parts) > 0 and bool(level.doors.open[doors_of_parts[part]])
+
+
+@helper
+def blocks(level: Geometry, segment: int) -> bool:
+    """Whether a segment is there: it is a fixed wall, or its door is closed."""
+    return not is_open_door(level, level.doors.of_segments, segment)
+
+
+@helper
 def away_from(level: Geometry, segment: int, x: float, y: float) -> tuple[float, float]:
     """The vector from a segment's nearest point to (x, y)."""
     ends = level.segments
@@ -92,7 +105,7 @@ def nearest_wall(
         for cell in range(line * level.grid_width + left, line * level.grid_width + right + 1):
             for item in range(level.cells[2 * cell], level.cells[2 * cell + 1]):
                 segment = level.items[item]
-                if level.segments[segment, TOP] > above:
+                if level.segments[segment, TOP] > above and blocks(level, segment):
                     dx, dy = away_from(level, segment, x, y)
                     squared = dx * dx + dy * dy
                     if squared < least or (squared == least and segment < nearest):
@@ -111,7 +124,7 @@ def first_hit(
         for cell in range(line * level.grid_width + left, line * level.grid_width + right + 1):
             for item in range(level.cells[2 * cell], level.cells[2 * cell + 1]):
                 segment = level.items[item]
-                if level.segments[segment, TOP] > above:
+                if level.segments[segment, TOP] > above and blocks(level, segment):
                     when = _meet_segment(level, segment, x, y, mx, my, radius)
                     if when < share or (when == share and segment < hit):
                         hit, share = segment, when
@@ -163,13 +176,13 @@ def highest_top(level: Geometry, x: float, y: float, radius: float, up_to: float
         for cell in range(line * level.grid_width + left, line * level.grid_width + right + 1):
             for item in range(level.cells[2 * cell], level.cells[2 * cell + 1]):
                 top = level.segments[level.items[item], TOP]
-                if highest < top <= up_to:
+                if highest < top <= up_to and blocks(level, level.items[item]):
                     dx, dy = away_from(level, level.items[item], x, y)
                     highest = top if dx * dx + dy * dy < radius * radius else highest
             for item in range(level.cells[2 * cell + 1], level.cells[2 * cell + 2]):
-                top = level.solid_tops[level.items[item]]
-                if highest < top <= up_to and is_inside(level, level.items[item], x, y):
-                    highest = top
+                solid, top = level.items[item], level.solid_tops[level.items[item]]
+                if highest < top <= up_to and is_inside(level, solid, x, y):
+                    highest = highest if is_open_door(level, level.doors.of_solids, solid) else top
     return highest
 
 

@@ -12,10 +12,11 @@ from ecs.entities import Array
 from ecs.kernels import helper, kernel
 from ecs.level.geometry import AX, AY, BX, BY, TOP, Geometry
 from ecs.level.table import LevelTable
+from systems.physics.body import Body
 from systems.physics.level_table import geometry_at
 from systems.physics.probes import cells_around, ground_at, highest_top, is_inside, share_to_segment
 from systems.physics.settling import settle
-from systems.physics.travel import Body, Trail
+from systems.physics.travel import Trail
 
 ROUNDING_GAP = 0.1  # UU; a gap this narrow between two regions is only rounding
 

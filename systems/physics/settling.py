@@ -18,9 +18,9 @@ from ecs.entities import Array
 from ecs.kernels import helper, kernel, subroutine
 from ecs.level.geometry import AX, AY, BX, BY, TOP, Geometry
 from ecs.level.table import LevelTable
+from systems.physics.body import SKIN, Body
 from systems.physics.level_table import geometry_at
 from systems.physics.probes import cells_around, ground_at, highest_top, is_inside, share_to_segment
-from systems.physics.travel import SKIN, Body
 
 SEARCH_RINGS, SEARCH_SPOKES = 220, 32  # each ring is 5% wider, so the last spans any world
 RESIDENT_FLOOD, ARRIVAL_FLOOD = 193, 49  # points across the search round corners; odd

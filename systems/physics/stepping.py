@@ -3,7 +3,8 @@
 from ecs.components import JUMP, SPRINT
 from ecs.kernels import helper
 from ecs.level.geometry import Geometry
-from systems.physics.travel import Body, State, travel
+from systems.physics.body import Body, State
+from systems.physics.travel import travel
 from systems.physics.walking import Gait, Vector, new_velocity
 
 

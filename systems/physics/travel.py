@@ -1,5 +1,6 @@
 """Carries a capsule through a level for one step: walls, slopes, ledges and gravity.
 
+This file does it for walls on a heightmap, and mesh_travel.py for triangles.
 z is the feet. A character is falling exactly when its vertical velocity is not zero, so a snapshot
 is all that a client needs to carry on from. See docs/reference/movement.md.
 """
@@ -12,6 +13,19 @@ import numpy as np
 from ecs.entities import Array
 from ecs.kernels import helper
 from ecs.level.geometry import Geometry
+from systems.physics.body import (
+    BARELY_FALLING,
+    MAX_STRIDES,
+    SKIN,
+    STRIDE,
+    TERMINAL_SPEED,
+    Body,
+    Slide,
+    State,
+    rounded,
+    within_world,
+)
+from systems.physics.mesh_travel import stride_on_mesh, travel_on_mesh
 from systems.physics.probes import (
     away_from,
     first_hit,
@@ -21,23 +35,8 @@ from systems.physics.probes import (
     nearest_wall,
 )
 
-SKIN = 0.25  # UU kept from walls, so that rounding to 32 bits never lands inside one
-STRIDE = 32.0  # UU; a longer move is made in pieces, so that it cannot skip a ledge or a slope
-MAX_STRIDES = 1024
 MAX_SLIDES = 4
 NO_HEADWAY = 1e-6  # (UU/s)^2; a slide stops when its velocity dot its first one falls to this
-TERMINAL_SPEED = 4000.0  # UU/s
-BARELY_FALLING = -0.0009765625  # UU/s; stands in for a vertical velocity of zero in the air
-
-
-class Body(NamedTuple):
-    """The capsule that every character has, with the gravity and the edge of its world."""
-
-    radius: float  # UU
-    step_height: float  # UU; the highest ledge that is walked onto
-    walkable_slope: float  # rise over run
-    gravity_z: float  # UU/s^2, negative
-    half_extent: float  # UU from the origin to the world's edge
 
 
 class Trail(NamedTuple):
@@ -58,13 +57,11 @@ class Trail(NamedTuple):
         return Trail(np.resize(self.rows, 2 * room), np.resize(self.lines, (2 * room, 4)))
 
 
-State = tuple[float, float, float, float, float, float]  # x, y, z in UU, then UU/s of each
-Slide = tuple[float, float, float, float]  # x and y in UU, then UU/s of each
-
-
 @helper
 def travel(level: Geometry, body: Body, state: State, dt: float) -> State:
     """One character's state after `dt` seconds."""
+    if len(level.mesh.triangles):
+        return travel_on_mesh(level, body, state, dt)
     strides = _count_strides(level, state, dt)
     for _ in range(min(strides, MAX_STRIDES)):
         state = _stride(level, body, state, dt / strides)
@@ -76,15 +73,35 @@ def travel_and_note(
     level: Geometry, body: Body, state: State, dt: float, trail: Trail, noted: int, row: int
 ) -> tuple[State, int]:
     """As `travel`, but adds its strides to the `noted` ones of a trail, unless that is empty."""
+    if not len(level.mesh.triangles):
+        return travel_without_mesh(level, body, state, dt, trail, noted, row)
+    for _ in range(MAX_STRIDES):
+        after, dt = stride_on_mesh(level, body, state, dt)
+        state, noted = after, _note(trail, noted, row, state, after)
+        if not dt > 0:
+            break
+    return state, noted
+
+
+@helper
+def travel_without_mesh(
+    level: Geometry, body: Body, state: State, dt: float, trail: Trail, noted: int, row: int
+) -> tuple[State, int]:
+    """`travel_and_note` for a level that has no mesh, which takes far less compiling."""
     strides = _count_strides(level, state, dt)
     for _ in range(min(strides, MAX_STRIDES)):
-        x, y = state[:2]
-        state = _stride(level, body, state, dt / strides)
-        if len(trail.rows) and (state[0] != x or state[1] != y):
-            trail.rows[noted], line = row, trail.lines[noted]
-            line[0], line[1], line[2], line[3] = x, y, state[0], state[1]
-            noted += 1
+        after = _stride(level, body, state, dt / strides)
+        state, noted = after, _note(trail, noted, row, state, after)
     return state, noted
+
+
+@helper
+def _note(trail: Trail, noted: int, row: int, start: State, end: State) -> int:
+    if not len(trail.rows) or (end[0] == start[0] and end[1] == start[1]):
+        return noted
+    trail.rows[noted], line = row, trail.lines[noted]
+    line[0], line[1], line[2], line[3] = start[0], start[1], end[0], end[1]
+    return noted + 1
 
 
 @helper
@@ -135,18 +152,18 @@ def _stride(level: Geometry, body: Body, state: State, dt: float) -> State:
     slippery = ground > top and rise_squared > steep and not in_ditch
     if not falling:
         if floor >= z - body.step_height and not slippery:
-            return x, y, _round(floor), vx, vy, 0.0
-        return x, y, _round(max(z, floor)), vx, vy, BARELY_FALLING
+            return x, y, rounded(floor), vx, vy, 0.0
+        return x, y, rounded(max(z, floor)), vx, vy, BARELY_FALLING
 
     new_vz = max(vz + body.gravity_z * dt, -TERMINAL_SPEED)
     z, vz = z + (vz + new_vz) * 0.5 * dt, new_vz
     if z <= floor:
         z = floor
         if not slippery:
-            return x, y, _round(z), vx, vy, 0.0
+            return x, y, rounded(z), vx, vy, 0.0
         into = min(vz - vx * rise_x - vy * rise_y, 0.0) / (1 + rise_squared)
         vx, vy, vz = vx + rise_x * into, vy + rise_y * into, vz - into
-    return x, y, _round(z), vx, vy, vz if _round(vz) != 0 else BARELY_FALLING
+    return x, y, rounded(z), vx, vy, vz if rounded(vz) != 0 else BARELY_FALLING
 
 
 @helper
@@ -182,7 +199,7 @@ def _slide(level: Geometry, body: Body, start: Slide, dt: float, above: float) -
     if segment >= 0 and squared > 0:
         nx, ny = away_from(level, segment, x, y)
         push = (body.radius + SKIN) / math.sqrt(squared) - 1
-        x, y = _round(x + nx * push), _round(y + ny * push)
+        x, y = rounded(x + nx * push), rounded(y + ny * push)
     if segment >= 0 and nearest_wall(level, x, y, above, body.radius)[0] >= 0:
         return start[0], start[1], 0.0, 0.0
     return x, y, vx, vy
@@ -191,15 +208,5 @@ def _slide(level: Geometry, body: Body, start: Slide, dt: float, above: float) -
 @helper
 def _within_world(body: Body, slide: Slide) -> Slide:
     """Stop at the world's edge, and round the position."""
-    x, y, vx, vy = slide
-    if abs(x) > body.half_extent:
-        x, vx = math.copysign(body.half_extent, x), 0.0
-    if abs(y) > body.half_extent:
-        y, vy = math.copysign(body.half_extent, y), 0.0
-    return _round(x), _round(y), vx, vy
-
-
-@helper
-def _round(value: float) -> float:
-    """To the nearest float32, which is what columns and snapshots hold."""
-    return float(np.float64(np.float32(value)))
+    x, y, vx, vy = within_world(body, slide)
+    return rounded(x), rounded(y), vx, vy

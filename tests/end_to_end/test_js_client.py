@@ -16,8 +16,8 @@ from ecs.settings import Settings
 from ecs_server.client.stream import StreamDecoder
 from net.protocol import wire
 from net.protocol.wire import SharedSettings
+from systems.physics.body import Body
 from systems.physics.stepping import step
-from systems.physics.travel import Body
 from systems.physics.walking import Gait
 from tests.support.paths import ROOT
 from tests.support.rig import Player, Rig, Wire

@@ -9,6 +9,7 @@ enum {
     ECS_FLAG_GAME = 2,
     ECS_FLAG_RICH = 4,
     ECS_FLAG_SLOT_RUNS = 8,
+    ECS_FLAG_MESH = 16,
     ECS_NEWEST_IS_LATE = 1,
     ECS_C_ENTER_GAME = 1,
     ECS_S_ENTER_GAME = 2,
@@ -35,6 +36,7 @@ enum {
     ECS_S_UNRELIABLE = 40,
     ECS_C_MANIFEST = 41,
     ECS_S_COLUMN_MAP = 42,
+    ECS_S_DOORS = 43,
     ECS_FIRST_GAME_ID = 64,
     ECS_MAX_INPUTS_A_DATAGRAM = 16
 };

@@ -9,7 +9,7 @@ from per_entity.walking import step
 from ecs.level.geometry import PLANE
 from ecs.settings import MovementSettings
 from systems.physics import stepping
-from systems.physics.travel import Body
+from systems.physics.body import Body
 from systems.physics.walking import Gait, wrap_yaw
 from tests.support.paths import ROOT
 from tests.support.rig import Rig
