@@ -84,7 +84,7 @@ class WorkerProcess:
         return self._child
 
     def ask(self, call: WorkerCall[T_co]) -> T_co:
-        """Wait for the call's result, and log here what it logged there.
+        """Wait for the call's result, and log here what it logs there.
 
         Raises TimeoutError if the time limit or `stop` cuts it short, and OSError if the child
         cannot start or dies.
@@ -94,7 +94,9 @@ class WorkerProcess:
         self._answer_due = time.monotonic() + self._limit_seconds
         try:
             worker_main.send(child.stdin, call.pickled)
-            result, error, records = pickle.load(child.stdout)
+            while isinstance(answer := pickle.load(child.stdout), logging.LogRecord):
+                _log(answer)
+            result, error, records = answer
         except (OSError, EOFError, pickle.UnpicklingError):
             cut_short = time.monotonic() > self._answer_due or self._stopped.is_set()
             self._reap()
@@ -104,7 +106,7 @@ class WorkerProcess:
         finally:
             self._answer_due = math.inf
         for record in records:
-            logging.getLogger(record.name).log(record.levelno, "%s", record.msg)
+            _log(record)
         if error:
             raise error
         return cast(T_co, result)
@@ -133,6 +135,10 @@ class WorkerProcess:
         if child:
             with contextlib.suppress(OSError), child:
                 child.kill()
+
+
+def _log(record: logging.LogRecord) -> None:
+    logging.getLogger(record.name).log(record.levelno, "%s", record.msg)
 
 
 def _spawn(name: str) -> subprocess.Popen[bytes]:

@@ -4,7 +4,8 @@ Each message is one pickle, on the child's standard input or output:
 
     server to child, once    (setup call or None, the exception classes that calls may raise)
     server to child          a call
-    child to server          (result, exception or None, log records)
+    child to server          a log record, for each that the call logs, at once
+    child to server          (result, exception or None, other threads' log records)
 
 The server's messages are pickled twice, so that reading one imports nothing. None goes on the
 command line, which any user can read.
@@ -32,6 +33,21 @@ def send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
+class _Forwarder(QueueHandler):
+    """Sends a call's records as they come, so that a long one can show its progress."""
+
+    def __init__(self, waiting: queue.SimpleQueue[logging.LogRecord], pipe: IO[bytes]) -> None:
+        super().__init__(waiting)
+        self._pipe = pipe
+
+    def enqueue(self, record: logging.LogRecord) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            super().enqueue(record)  # the server may not be reading now
+            return
+        with contextlib.suppress(OSError):
+            send(self._pipe, record)
+
+
 def _serve(server_pid: int) -> None:
     ignore_stop_signals()  # the server still needs its workers for the last save
     if sys.platform == "linux":  # also works if we are stopped, or a fork of the server lives on
@@ -40,7 +56,8 @@ def _serve(server_pid: int) -> None:
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(take_stdin(), requests), daemon=True).start()
     logged: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
-    logging.getLogger("ecs_server").addHandler(QueueHandler(logged))
+    logging.getLogger("ecs_server").addHandler(_Forwarder(logged, answers))
+    logging.getLogger("ecs_server").setLevel(logging.INFO)  # the server's own level applies there
 
     setup, errors = pickle.loads(requests.get())
     if setup:
