@@ -102,12 +102,26 @@ class WorldSettings(Section):
 class LevelSettings(Section):
     """A level for other spaces, under a name of your choice."""
 
-    file: str = setting("", "Tiled map (.tmj, .tmx) or JSON level, relative to the config file")
+    file: str = setting(
+        "", "Mesh (.glb, .gltf, .obj), Tiled map or JSON level, relative to the config file"
+    )
     units_per_pixel: float = setting(1.0, "Size of one pixel of a Tiled map", (0.001, 10_000), "UU")
     wall_marks: str = setting(
         "", 'What marks a Tiled map\'s walls, as in "usual, layer:Water"; empty finds them'
     )
     spawn_marks: str = setting("", 'What marks its starts, as in "name:Entrance"; empty finds them')
+    mesh_preset: Literal["blender", "unreal", "unity", "godot"] = setting(
+        "blender", 'The editor that exported the mesh; "blender" suits any y-up file in metres'
+    )
+    mesh_axes: str = setting(
+        "", "The mesh's axes that become x, y and z, as in \"x -y z\"; empty takes the preset's"
+    )
+    mesh_scale: float = setting(
+        1.0, "Multiplies the mesh's size: 0.01 for a file in centimetres", (1e-6, 1e6)
+    )
+    mesh_name_marks: bool = setting(
+        True, "Whether objects' names in a mesh mark doors, spawn points and the like"
+    )
     heightmap: str = setting("", "16-bit PNG or square .r16, relative to the config file")
     heightmap_xy_scale: float = setting(
         100.0, "Distance between samples: the landscape's X and Y scale", (1, 100_000), "UU"

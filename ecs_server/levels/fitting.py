@@ -74,15 +74,16 @@ def _chosen(level: Level, places: FreePlaces, room: Room) -> list[Point]:
     points = places.points[places.in_main_area]
     reach = np.abs(points).max(axis=1)
     points = points[reach <= max(room.spawn_half_extent, reach.min())]
-    points = _spread(points, 16 * CHOSEN_STARTS)
+    points = spread(points, 16 * CHOSEN_STARTS)
     outside_regions = are_clear(level.region_shapes, room.radius, points)
-    return _as_points(_spread(points[outside_regions | ~outside_regions.any()], CHOSEN_STARTS))
+    return _as_points(spread(points[outside_regions | ~outside_regions.any()], CHOSEN_STARTS))
 
 
-def _spread(points: Array, most: int) -> Array:
+def spread(points: Array, most: int) -> Array:
+    """At most that many of the points, taken at even steps."""
     count = min(most, len(points))
-    spread: Array = points[(2 * np.arange(count) + 1) * len(points) // (2 * count)]
-    return spread
+    taken: Array = points[(2 * np.arange(count) + 1) * len(points) // (2 * count)]
+    return taken
 
 
 def _as_points(points: Array) -> list[Point]:

@@ -16,12 +16,14 @@ MAX_SEGMENT_TESTS = 2e8  # intricate walls get a coarser grid, so that loading s
 
 
 class Room(NamedTuple):
-    """A character's size and the world's extent, which decide where it can start. All in UU."""
+    """A character's size and the world's extent, which decide where it can start. Mostly UU."""
 
     radius: float
     step_height: float
     half_extent: float
     spawn_half_extent: float
+    height: float  # this and the slope matter only on mesh levels
+    slope: float  # the steepest that is walked, as rise over run
 
 
 class FreePlaces(NamedTuple):

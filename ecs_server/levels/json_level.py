@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from ecs_server.levels.files import within
 from ecs_server.levels.limits import BoundedPlan
@@ -28,6 +28,8 @@ class _Wall(_Strict):
     points: Points = Field(min_length=2)
     closed: bool = True
     height: StrictFloat | None = Field(None, ge=0, le=MAX_COORDINATE)
+    door: StrictStr | None = None
+    open: StrictBool = False
 
 
 class _Region(_Strict):
@@ -75,7 +77,10 @@ def import_json_level(document: dict[str, Any]) -> Plan:
     for number, wall in enumerate(level.walls):
         with within(f"walls.{number}"):
             height = math.inf if wall.height is None else wall.height
-            bounded.add_wall(Wall(wall.points, wall.closed and len(wall.points) > 2, height))
+            if wall.open and wall.door is None:
+                raise LevelError('only a door can be open; give it a name with "door"')
+            door = 0 if wall.door is None else bounded.add_door(wall.door, wall.open)
+            bounded.add_wall(Wall(wall.points, wall.closed and len(wall.points) > 2, height, door))
     for number, point in enumerate(level.spawns):
         with within(f"spawns.{number}"):
             bounded.add_spawn(point)

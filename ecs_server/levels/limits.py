@@ -3,8 +3,9 @@
 import json
 from dataclasses import replace
 
+from ecs.level.doors import MAX_DOORS
 from ecs_server.levels.packing import MAX_COORDINATE, MAX_SEGMENTS
-from ecs_server.levels.plan import LevelError, LevelObject, Plan, Point, Region, Wall
+from ecs_server.levels.plan import Door, LevelError, LevelObject, Plan, Point, Region, Wall
 
 MAX_SPAWNS = 10_000
 MAX_REGIONS = 10_000
@@ -18,6 +19,7 @@ class BoundedPlan:
 
     def __init__(self) -> None:
         self.plan = Plan()
+        self._door_numbers: dict[str, int] = {}
         self._segments = 0
         self._region_points = 0
         self._region_text = 0
@@ -29,6 +31,17 @@ class BoundedPlan:
         _check_count(self._segments, MAX_SEGMENTS, "wall segments")
         _check_range(wall.points)
         self.plan.walls.append(wall)
+
+    def add_door(self, name: str, starts_open: bool) -> int:
+        """The number of the door of that name. It starts open if any of its parts says so."""
+        doors = self.plan.doors
+        number = self._door_numbers.setdefault(name, len(doors) + 1)
+        _check_count(number, MAX_DOORS, "doors")
+        if number > len(doors):
+            doors.append(Door(name))
+        if starts_open:
+            doors[number - 1] = Door(name, True)
+        return number
 
     def add_spawn(self, point: Point) -> None:
         """Add a spawn point, which counts against MAX_SPAWNS."""

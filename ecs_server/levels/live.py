@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from ecs.settings import MapSettings, Settings
 from ecs_server.levels.files import Stamp, stamp_of
 from ecs_server.levels.free_places import Room
@@ -105,8 +107,11 @@ class LiveLevels:
     def _adopt(self, loaded: dict[str, Level]) -> bool:
         """Whether anything changed. A level that did not stays the same object."""
         old, self.problem = self._levels, ""
-        levels = {name: old[name] if old.get(name) == new else new for name, new in loaded.items()}
-        if changed := levels != old:
+        levels = {
+            name: old[name] if _is_same(old.get(name), new) else new for name, new in loaded.items()
+        }
+        changed = levels.keys() != old.keys() or any(levels[n] is not old[n] for n in old)
+        if changed:
             self._apply(dict(levels))
             self._levels = levels
         for name, level in levels.items():
@@ -127,11 +132,20 @@ def _inputs(settings: Settings) -> tuple[MapSettings, Room | None]:
     return settings.map, room_of(settings) if settings.map.file or settings.map.levels else None
 
 
+def _is_same(old: Level | None, new: Level) -> bool:
+    """Also in its art, which levels are not compared by."""
+    if old is None or old != new or (old.art is None) != (new.art is None):
+        return False
+    return all(map(np.array_equal, old.art or (), new.art or ()))
+
+
 def _announce(name: str, level: Level) -> None:
+    triangles = len(level.geometry.mesh.triangles)
     log.info(
-        "%s has %d wall segments, %d spawn points and %d regions",
+        "%s has %d %s, %d spawn points and %d regions",
         f"level {name!r}" if name else "the main level",
-        len(level.geometry.segments),
+        triangles or len(level.geometry.segments),
+        "triangles" if triangles else "wall segments",
         len(level.spawns),
         len(level.regions),
     )

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 DEMO_LEVEL = Path(__file__).with_name("demo.tmj")
 DEMO_UNITS_PER_PIXEL = 1
+MESH_SUFFIXES = ".glb", ".gltf", ".obj"
+OTHER_3D_SUFFIXES = ".fbx", ".blend", ".dae", ".stl", ".ply", ".usd", ".umap", ".unity", ".tscn"
 MAX_TOTAL_BYTES = 512 << 20
 BYTES_PER_POINT, BYTES_PER_CHARACTER = 128, 16  # of spawns and regions, as Python objects
 
@@ -68,6 +70,11 @@ def file_of(settings: Settings, name: str) -> str:
     return table.file if table else ""
 
 
+def is_mesh_file(file: str) -> bool:
+    """Whether `map.file` names a 3D level."""
+    return file.lower().endswith(MESH_SUFFIXES)
+
+
 def room_of(settings: Settings) -> Room:
     """The settings that decide where a character can start."""
     movement, world = settings.movement, settings.world
@@ -76,6 +83,8 @@ def room_of(settings: Settings) -> Room:
         movement.max_step_height,
         world.half_extent,
         world.spawn_half_extent,
+        movement.capsule_height,
+        movement.walkable_slope,
     )
 
 
@@ -118,6 +127,8 @@ def import_plan(
     """Read a Tiled map or a JSON level. The contents decide which, not the file's name."""
     files.budget = ParseBudget()
     with within(path):
+        if path.suffix.lower() in OTHER_3D_SUFFIXES:
+            raise LevelError("is in a 3D format that cannot be read; export it as .glb")
         document = read_document(path, files, "map")
         if VERSION_KEY in document:
             return import_json_level(document)
@@ -129,18 +140,24 @@ def import_plan(
 
 
 def _load(recipe: Recipe, folder: Path, files: Files) -> Level:
-    settings, plan = recipe.table, Plan()
-    if settings.file:
+    settings, plan, ground = recipe.table, Plan(), None
+    if settings.file and not is_mesh_file(settings.file):
         marks = settings.wall_marks, settings.spawn_marks
         plan = import_plan(folder / settings.file, settings.units_per_pixel, files, *marks)
     if settings.heightmap:
         with within(path := folder / settings.heightmap):
-            plan = replace(plan, ground=import_heightmap(path, settings, files))
-    with within(folder / (settings.file or settings.heightmap)):
-        level = Level.of(plan)
+            ground = import_heightmap(path, settings, files)
+    with within(path := folder / (settings.file or settings.heightmap)):
+        if is_mesh_file(settings.file):
+            from ecs_server.levels.mesh.importer import load_mesh_level  # and so its libraries
+
+            level = load_mesh_level(path, settings, recipe.room, ground, files)
+        else:
+            level = fitted(Level.of(replace(plan, ground=ground)), plan.layout, recipe.room)
         if len(level.packed) > MAX_PACKED_BYTES:
-            raise LevelError(f"with its heightmap it packs to over {MAX_PACKED_BYTES >> 20} MiB")
-    return fitted(level, plan.layout, recipe.room)
+            whole = "with its heightmap it" if ground else "it"
+            raise LevelError(f"{whole} packs to over {MAX_PACKED_BYTES >> 20} MiB")
+    return level
 
 
 def _size(level: Level) -> int:
@@ -149,4 +166,5 @@ def _size(level: Level) -> int:
     points += len(level.objects)
     text += sum(len(json.dumps(each.properties)) for each in level.objects)
     packed = len(level.packed) + len(level.packed_regions)
+    packed += sum(each.nbytes for each in level.art or ())
     return packed + BYTES_PER_POINT * points + BYTES_PER_CHARACTER * text

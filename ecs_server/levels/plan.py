@@ -88,7 +88,7 @@ class Note(NamedTuple):
         return cls(text, True, remedy)
 
 
-class Floor(NamedTuple):
+class PaintedFloor(NamedTuple):
     """A rectangle of a tile layer."""
 
     corner: Point
@@ -102,7 +102,7 @@ class MapLayout(NamedTuple):
     high: Point
     tile: Point  # its size
     tile_pixels: int  # its shorter side; 0 if the grid says nothing of the map's scale
-    floors: list[Floor]
+    floors: list[PaintedFloor]
     keeps_spawns: bool  # they are exact points, never to be moved
 
 

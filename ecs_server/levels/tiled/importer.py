@@ -9,16 +9,17 @@ import numpy as np
 from ecs_server.levels.files import Files, within
 from ecs_server.levels.limits import MAX_REGIONS, BoundedPlan
 from ecs_server.levels.plan import (
-    Floor,
     LevelError,
     LevelObject,
     MapLayout,
     Note,
+    PaintedFloor,
     Plan,
     Point,
     Region,
 )
-from ecs_server.levels.tiled.drawing import DECIMALS, Drawing, FlatLayer, listing
+from ecs_server.levels.tiled.doors import door_of
+from ecs_server.levels.tiled.drawing import DECIMALS, Drawing, FlatLayer, listing, object_subject
 from ecs_server.levels.tiled.model import Map, Object
 from ecs_server.levels.tiled.starts import Starts
 from ecs_server.levels.tiled.walls import WallFinder
@@ -46,10 +47,14 @@ def import_tiled(
     for layer in drawing.layers:
         with within(layer):
             _add_objects(drawing, layer, walls, starts, bounded)
+            door = walls.doors.get(layer)
+            number = bounded.add_door(door.name, door.starts_open) if door else 0
             for wall in walls.of_tiles(layer):
-                bounded.add_wall(wall)
+                bounded.add_wall(replace(wall, door=number) if door else wall)
 
     notes = [*walls.report(), *starts.report()]
+    if doors := bounded.plan.doors:
+        notes.append(Note(f"doors are {listing([f'{each.name!r:.40}' for each in doors])}"))
     layout = _layout(drawing, walls, starts, bounded.plan)
     if drawing.unread:
         text = f"some tiles were not searched for marks: {listing(list(drawing.unread))}"
@@ -60,10 +65,14 @@ def import_tiled(
 def _add_objects(
     drawing: Drawing, layer: FlatLayer, walls: WallFinder, starts: Starts, bounded: BoundedPlan
 ) -> None:
+    subjects = list(layer.subjects)
     for index, (shape, sprite) in enumerate(drawing.objects(layer)):
         is_start, is_only_wall = (layer, index) in starts.objects, False
         with within(f"object {shape.id}"):
-            if walls.by_role or not is_start:  # a player's sprite often has a collision shape
+            if door := door_of([*subjects, object_subject(shape)]):
+                number, is_only_wall = bounded.add_door(door.name, door.starts_open), True
+                bounded.add_wall(replace(walls.of_door(shape, sprite, layer), door=number))
+            elif walls.by_role or not is_start:  # a player's sprite often has a collision shape
                 found, is_only_wall = walls.of_object(shape, sprite, layer)
                 for wall in found:
                     bounded.add_wall(wall)
@@ -99,7 +108,7 @@ def _layout(drawing: Drawing, walls: WallFinder, starts: Starts, plan: Plan) -> 
             *box, corner = drawing.in_world(pixels, layer)
             corners += box
             if (painted := ~np.isin(gids, [0, *walls.gids.get(layer, [])])).any():
-                floors.append(Floor(corner, painted))
+                floors.append(PaintedFloor(corner, painted))
     right, bottom = drawing.width * scale / 2, drawing.height * scale / 2
     if tiled_map.infinite or not (right and bottom):
         corners += [point for wall in plan.walls for point in wall.points] + plan.spawns

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ecs_server.levels.files import within
 from ecs_server.levels.packing import MAX_COORDINATE
-from ecs_server.levels.plan import LevelError, Note, Point, Wall
+from ecs_server.levels.plan import Door, LevelError, Note, Point, Wall
+from ecs_server.levels.tiled.doors import door_of
 from ecs_server.levels.tiled.drawing import (
     WALLS,
     Drawing,
@@ -54,6 +55,11 @@ class WallFinder:
         self._taken, self._left_out = Tally(), Tally()
         self._used: set[FlatLayer] = set()
         self._tiles = 0
+        self.doors: dict[FlatLayer, Door | None] = {}  # of the tile layers
+        for layer in drawing.layers:
+            if layer.own.type == "tilelayer":
+                with within(layer):
+                    self.doors[layer] = door_of(layer.subjects)
 
     def of_object(
         self, shape: Object, sprite: Sprite | None, layer: FlatLayer
@@ -77,9 +83,17 @@ class WallFinder:
             return self._on_tile(shapes, sprite, shape.gid, points, height, layer), verdict.marked
         return [_wall(shape, drawing.in_world(points, layer), height)], True
 
+    def of_door(self, shape: Object, sprite: Sprite | None, layer: FlatLayer) -> Wall:
+        """A door blocks with its whole outline, whatever its other marks."""
+        points = self._drawing.outline(shape, sprite, layer)
+        if len(points) == 1:
+            raise LevelError("a point cannot be a door; draw a rectangle or a line")
+        self._used.add(layer)
+        return _wall(shape, points, _height(shape, _layer_height(layer)))
+
     def of_tiles(self, layer: FlatLayer) -> Iterator[Wall]:
         """The walls of a tile layer. Neighbouring full cells are merged into rectangles."""
-        if layer.own.type != "tilelayer" or (self.by_role and layer.role != WALLS):
+        if layer.own.type != "tilelayer" or (self.by_role and not self._is_all_wall(layer)):
             return
         drawing, cells = self._drawing, self._cells(layer)
         across, down = drawing.map.tilewidth, drawing.map.tileheight
@@ -140,22 +154,25 @@ class WallFinder:
                     f'{SETTING} = "{now}, layer:{name:.60}", or "{now}" to keep it so',
                 )
 
+    def _is_all_wall(self, layer: FlatLayer) -> bool:
+        return (self.by_role and layer.role == WALLS) or bool(self.doors.get(layer))
+
     def _count(self, layer: FlatLayer, noun: str, why: str, count: int = 1) -> bool:
         """Whether it is taken."""
-        taken = not self.by_role or layer.role == WALLS
+        taken = not self.by_role or self._is_all_wall(layer)
         (self._taken if taken else self._left_out).add(layer, noun, why, count)
         self._used.add(layer)
         return taken
 
     def _survey_tiles(self) -> None:
         for layer in self._drawing.layers:
-            if layer.role != WALLS:
+            if not self._is_all_wall(layer):
                 cells = self._drawing.art_cells(layer)
                 for gid, tile in self._wall_tiles(layer, cells).items():
                     self._count(layer, "tile", tile.why, cells.counts[gid])
 
     def _cells(self, layer: FlatLayer) -> TileCells:
-        if self.by_role or self._verdicts[layer].marked:
+        if self._is_all_wall(layer) or self._verdicts[layer].marked:
             self._tiles += layer.own.cell_count
             if self._tiles > MAX_TILES:
                 raise LevelError(f"the wall layers have more than {MAX_TILES:,} tiles")
@@ -165,7 +182,7 @@ class WallFinder:
         return TileCells([], {})
 
     def _wall_tiles(self, layer: FlatLayer, cells: TileCells) -> dict[int, WallTile]:
-        if self.by_role and layer.role == WALLS:
+        if self._is_all_wall(layer):
             tilesets = self._drawing.library.tilesets
             return {gid: WallTile(tilesets.sprite(gid), [], "") for gid in cells.counts}
         tiles = {}
