@@ -1,0 +1,1 @@
+"""What the `demo` command opens on: a level, the script that makes it, and a small game."""
