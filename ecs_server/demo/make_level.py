@@ -60,7 +60,7 @@ def _ground(out: ObjWriter) -> None:
     out.box("sand", (12.5, 15.5), (12, 18), (0, 0.04))
 
 
-def _cells(out: ObjWriter, cells: list[tuple[int, int]]) -> None:
+def _cells(out: ObjWriter, cells: list[tuple[int, ...]]) -> None:
     """There is no ground under the cliffs, so that nobody can be put inside one."""
     for x, y in cells:
         if any(xs[0] <= x < xs[1] and ys[0] <= y < ys[1] for xs, ys in (*CLIFFS, STAIRS, RAMP)):
