@@ -87,6 +87,7 @@ class LightView(NamedTuple):
     first: Array = column(np.int32)  # slots below this one, and from `end` on, hold leftovers
     end: Array = column(np.int32)
     centre: Array = column(np.float32, 2)  # UU; of the last search
+    height: Array = column(np.float32)  # UU; the centre's z, or NaN off a mesh level
     space: Array = column(np.int32)  # at that search
     settled: Array = column(np.bool_)  # the same search would change nothing
     held: Array = column(np.int32)

@@ -19,7 +19,7 @@ from systems.spatial.grid import (
     three_cells,
 )
 from systems.spatial.ranks import SWAP_RATIO, TIER, CharacterTiers, displaces, is_of_higher_tier
-from systems.spatial.spots import Residence, Spots, take_spots
+from systems.spatial.spots import Residence, Spots, rise_squared, take_spots
 
 MAX_ENTRIES_A_CYCLE = 128  # more wait a cycle, so that a crowd cannot flood a client
 MAX_SWAPS_A_CYCLE = 4  # in a full view, for being nearer
@@ -39,6 +39,7 @@ class ViewLimits(NamedTuple):
     max_visible: int  # characters in one view
     tick: int
     tier: int  # in a crowd, that of all the characters in the grid
+    rise_squared: float  # UU^2; the most that height can add to a squared distance
 
 
 class Scratch(NamedTuple):
@@ -76,10 +77,11 @@ class AoI(System):
         if not due.any():
             return
         aoi, view = entities.settings.aoi, entities[View]
-        limits = ViewLimits(
-            aoi.enter_radius**2, aoi.leave_radius**2, aoi.max_visible, entities.tick, tier=0
-        )
-        spots = take_spots(entities, self._tiers.of(entities))
+        spots, rise = take_spots(entities, self._tiers.of(entities)), 0.0
+        if len(spots.heights):
+            rise = rise_squared(np.fmax.reduce(spots.heights), np.fmin.reduce(spots.heights))
+        radii = aoi.enter_radius**2, aoi.leave_radius**2
+        limits = ViewLimits(*radii, aoi.max_visible, entities.tick, tier=0, rise_squared=rise)
         if (len(self._scratch.has_room), len(self._scratch.rank)) != (
             entities.rows,
             entities.slots,
@@ -132,15 +134,15 @@ def update_views(
         held = _drop_out_of_view(view, all_spots, limits, scratch, viewer)
         found = party = _collect_party(spots, scratch, viewer)
         if is_ranked := in_crowd or limits.tier > 0:
-            _rank_held(view, spots, scratch, viewer)
+            _rank_held(view, all_spots, scratch, viewer)
         kept = held - _count_lower(view, scratch, viewer, limits.tier) if limits.tier else held
         if in_crowd:
-            found = _search_outwards(grid, view, spots, limits, scratch, viewer, kept, found)
+            found = _search_outwards(grid, view, all_spots, limits, scratch, viewer, kept, found)
         else:
-            found = _search_around(grid, spots, limits, scratch, viewer, found)
+            found = _search_around(grid, all_spots, limits, scratch, viewer, found)
         if held + found > min(limits.max_visible, held + MAX_ENTRIES_A_CYCLE):  # not all will fit
             if not is_ranked:
-                _rank_held(view, spots, scratch, viewer)
+                _rank_held(view, all_spots, scratch, viewer)
             for index in range(party, found):
                 scratch.newcomer_rank[index] += TIER * spots[scratch.newcomer[index]]["tier"]
         scratch.has_room[viewer] = kept + found < limits.max_visible
@@ -166,14 +168,14 @@ def _drop_out_of_view(
 ) -> int:
     """Empty the slots of those who walked off or left the game. Returns how many remain."""
     seen, (x, y) = view.seen[viewer], spots.plain[viewer + 1]
-    surely_near = np.float32(SURELY * limits.leave_squared)
+    surely_near = np.float32(SURELY * limits.leave_squared - limits.rise_squared)
     spots.plain[0, 0], spots.plain[0, 1] = x, y  # so that an empty slot needs no test of its own
     for slot in range(np.uint32(view.used[viewer])):
         place = np.uint32(seen[slot] + 1)
         scratch.held_by[place] = viewer
         if _squared(spots.plain[place, 0] - x, spots.plain[place, 1] - y) < surely_near:
             continue
-        if place and not _stays(view, spots.full, limits, viewer, seen[slot]):
+        if place and not _stays(view, spots, limits, viewer, seen[slot]):
             scratch.held_by[place] = NOBODY
             _set_slot(view, viewer, slot, NOBODY)
     held = 0
@@ -184,26 +186,28 @@ def _drop_out_of_view(
 
 
 @helper
-def _stays(view: View, spots: Array, limits: ViewLimits, viewer: int, row: int) -> bool:
-    (x, y, space), own, other = _position(spots, viewer), spots[viewer], spots[row]
+def _stays(view: View, spots: Spots, limits: ViewLimits, viewer: int, row: int) -> bool:
+    (x, y, space), own, other = _position(spots.full, viewer), spots.full[viewer], spots.full[row]
     view_age = limits.tick - view.updated_tick[viewer]  # a younger character has reused the row
     if other["age"] <= view_age or other["space"] != space:
         return False
     if own["party"] and other["party"] == own["party"]:
         return True
-    is_near = _squared(other["x"] - x, other["y"] - y) <= limits.leave_squared
-    return bool(is_near and not other["concealed"] & ~own["detects"])
+    squared = _squared(other["x"] - x, other["y"] - y) + _rise(spots, viewer, row)
+    return bool(squared <= limits.leave_squared and not other["concealed"] & ~own["detects"])
 
 
 @helper
-def _rank_held(view: View, spots: Array, scratch: Scratch, viewer: int) -> None:
+def _rank_held(view: View, spots: Spots, scratch: Scratch, viewer: int) -> None:
     """Only a view that may overflow needs this."""
-    x, y, _ = _position(spots, viewer)
-    party = spots[viewer]["party"]
+    x, y, _ = _position(spots.full, viewer)
+    party = spots.full[viewer]["party"]
     for slot in range(view.used[viewer]):
         seen = view.seen[viewer, slot]
-        other = spots[np.uint32(max(seen, 0))]
+        row = np.uint32(max(seen, 0))
+        other = spots.full[row]
         rank = TIER * other["tier"] + _squared(other["x"] - x, other["y"] - y)
+        rank += _rise(spots, viewer, row)
         if party and other["party"] == party:
             rank = 0.0
         scratch.rank[slot] = (int(rank) << SLOT_BITS | slot) | ((seen != NOBODY) - 1)
@@ -246,10 +250,10 @@ def _count_around(grid: Grid, spots: Array, viewer: int) -> int:
 
 @helper
 def _search_around(
-    grid: Grid, spots: Array, limits: ViewLimits, scratch: Scratch, viewer: int, found: int
+    grid: Grid, spots: Spots, limits: ViewLimits, scratch: Scratch, viewer: int, found: int
 ) -> int:
     """Collect every newcomer, from the nine cells around."""
-    across, down, space = _cell_of(grid, spots, viewer)
+    across, down, space = _cell_of(grid, spots.full, viewer)
     for line in range(down - 1, down + 2):
         for first, end in three_cells(grid, across, line, space):
             found = _collect(grid, spots, limits.enter_squared, scratch, viewer, first, end, found)
@@ -271,7 +275,7 @@ _OUTWARDS = _nearest_cells_first(FINE_CELLS)
 def _search_outwards(
     grid: Grid,
     view: View,
-    spots: Array,
+    spots: Spots,
     limits: ViewLimits,
     scratch: Scratch,
     viewer: int,
@@ -285,7 +289,7 @@ def _search_outwards(
         farthest = _last_in_rank(view, scratch, viewer)[1] - TIER * limits.tier
         wanted, limit = MAX_SWAPS_A_CYCLE, min(limit, SWAP_RATIO**2 * farthest)
     shuffle = ((limits.tick + viewer) * 40503 >> 8) & 0xFFFF
-    home_x, home_y, space = _cell_of(grid, spots, viewer)
+    home_x, home_y, space = _cell_of(grid, spots.full, viewer)
     for across, down, gap in _OUTWARDS:
         if (found >= wanted and (full or gap > 0)) or gap * grid.cell_size**2 > limit:
             break
@@ -305,7 +309,7 @@ def _search_outwards(
 @helper
 def _collect(
     grid: Grid,
-    spots: Array,
+    spots: Spots,
     limit_squared: float,
     scratch: Scratch,
     viewer: int,
@@ -314,8 +318,8 @@ def _collect(
     found: int,
 ) -> int:
     """Add grid entries `first` to `end` to the newcomers, if visible. Returns the new count."""
-    x, y, space = _position(spots, viewer)
-    blind_to = ~spots[viewer]["detects"]
+    x, y, space = _position(spots.full, viewer)
+    blind_to = ~spots.full[viewer]["detects"]
     for start in range(first, end, 64):
         in_range = entries_within(grid, start, min(end - start, 64), x, y, limit_squared)
         while in_range:
@@ -325,6 +329,10 @@ def _collect(
             if scratch.held_by[other + np.uint32(1)] != viewer:
                 scratch.newcomer[np.uint32(found)] = other
                 rank = _squared(grid.x[entry] - x, grid.y[entry] - y)
+                if len(spots.heights):
+                    rank += _rise(spots, viewer, other)
+                    if rank > limit_squared:
+                        continue
                 scratch.newcomer_rank[np.uint32(found)] = rank
                 found += (grid.space[entry] == space) & (grid.concealed[entry] & blind_to == 0)
     return found
@@ -399,6 +407,11 @@ def _cell_of(grid: Grid, spots: Array, viewer: int) -> tuple[int, int, int]:
 @helper
 def _position(spots: Array, row: int) -> tuple[float, float, int]:
     return np.float64(spots[row]["x"]), np.float64(spots[row]["y"]), spots[row]["space"]
+
+
+@helper
+def _rise(spots: Spots, viewer: int, row: int | np.uint32) -> float:
+    return rise_squared(spots.heights[viewer], spots.heights[row]) if len(spots.heights) else 0.0
 
 
 @helper

@@ -15,6 +15,7 @@ from systems.spatial.light_grid import LightChanges, LightGrid, publish_lights, 
 from systems.spatial.light_search import MAX_EVENTS, update_light_views
 from systems.spatial.light_slots import MAX_ENTRIES_A_CYCLE, LightLimits, LightSearch
 from systems.spatial.ranks import tier_of
+from systems.spatial.spots import heights_of
 
 
 class LightSource(Protocol):
@@ -90,6 +91,7 @@ class LightAoI(System):
             self._grid,
             self._tiers_by_label(aoi),
             LightLimits.of(aoi, entities.tick),
+            heights_of(entities),
             newcomers=np.empty(max(len(lights.spots), MAX_EVENTS), np.int32),
             unsure=np.empty(entities.slots + 1, np.uint32),
             best=np.empty(MAX_ENTRIES_A_CYCLE, np.int32),

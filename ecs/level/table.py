@@ -30,11 +30,18 @@ class Terrain(NamedTuple):
     hash: bytes = bytes(HASH_BYTES)
     version: int = 0  # levels with different contents have different versions; 0 is the empty plane
     regions: Geometry = PLANE  # solid i is region i
+    region_heights: Array = np.zeros((0, 2))  # (regions, 2) UU: the z of each one's bottom and top
 
     @property
     def is_mesh(self) -> bool:
         """Whether it is made of triangles, and so may have floors above floors."""
         return bool(len(self.geometry.mesh.triangles))
+
+    @property
+    def bottom(self) -> float:
+        """The z at which a character has fallen out of it. Only a mesh with no ground has one."""
+        is_open = self.is_mesh and not len(self.geometry.heights)
+        return self.geometry.ground_z if is_open else -np.inf
 
 
 class LevelTable:
@@ -121,6 +128,7 @@ class Levels:
         self.regions = LevelTable([each.regions for each in terrains])
         self._versions = np.array([each.version for each in terrains])
         self._meshes = np.array([each.is_mesh for each in terrains])
+        self._bottoms = np.array([each.bottom for each in terrains])
         self._walls_of_levels = np.arange(len(terrains))
         self._own_walls, self._spare_walls = SpaceMap(), list[int]()
         self._door_stamps = np.zeros(len(terrains), np.int64)  # by entry of `walls`
@@ -133,6 +141,7 @@ class Levels:
         self.terrains.append(terrain)
         self._versions = np.append(self._versions, terrain.version)
         self._meshes = np.append(self._meshes, terrain.is_mesh)
+        self._bottoms = np.append(self._bottoms, terrain.bottom)
         self.any_mesh |= terrain.is_mesh
         self.any_doors |= bool(len(terrain.geometry.doors.open))
         self.ever_set = True
@@ -183,6 +192,11 @@ class Levels:
     def are_meshes(self, spaces: Array) -> Array:
         """Whether each space is on a mesh level."""
         found: Array = self._meshes[self.numbers(spaces)]
+        return found
+
+    def bottoms(self, spaces: Array) -> Array:
+        """The `Terrain.bottom` of each space's level."""
+        found: Array = self._bottoms[self.numbers(spaces)]
         return found
 
     def door_stamps(self, spaces: Array) -> Array:

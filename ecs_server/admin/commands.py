@@ -23,6 +23,13 @@ class SecondsFlag(NamedTuple):
     most: float = 1e6
 
 
+class NumberFlag(NamedTuple):
+    """Makes a field a flag, named as the field is, that takes a number of this type."""
+
+    kind: type[int] | type[float]
+    help: str
+
+
 @dataclass(frozen=True)
 class AdminCommand:
     """The base of every command. A subclass's fields are its arguments, in order."""
@@ -123,6 +130,30 @@ class AnnounceCommand(AdminCommand):
     action = "announce"
     purpose = "send everyone a notice"
     text: Annotated[str, Positional("TEXT")]
+
+
+@dataclass(frozen=True)
+class TeleportCommand(AdminCommand):
+    """Moves a player, as `character.teleport` does."""
+
+    action = "teleport"
+    purpose = "move a player"
+    who: Who
+    x: Annotated[float, Positional("X")]
+    y: Annotated[float, Positional("Y")]
+    z: Annotated[float | None, NumberFlag(float, "names the floor, on a mesh level")] = None
+    space: Annotated[int | None, NumberFlag(int, "default: the one that it is in")] = None
+
+
+@dataclass(frozen=True)
+class DoorCommand(AdminCommand):
+    """Opens or closes a door of a space's level, on every node."""
+
+    action = "door"
+    purpose = "open or close a door"
+    name: Annotated[str, Positional("NAME")]
+    state: Annotated[str, Positional("STATE", "open or closed")]
+    space: Annotated[int | None, NumberFlag(int, "default: 0")] = None
 
 
 @dataclass(frozen=True)

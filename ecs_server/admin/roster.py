@@ -10,6 +10,7 @@ from ecs_server.admin.errors import AdminError
 from ecs_server.game.character import Character
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.world import World
+from ecs_server.levels.files import has_mesh
 from ecs_server.store.records import Search
 
 PREFIXES = ("account", "name", "id")
@@ -67,10 +68,11 @@ def ambiguous(who: str, matches: Iterable[str]) -> AdminError:
 
 def table(world: World, players: PlayerRegistry) -> str:
     """The answer to `admin players`: one aligned line for each player."""
-    lines: list[tuple[str, ...]] = [("id", "name", "account", "space", "x", "y", "state")]
+    axes = "xyz" if has_mesh(world.settings) else "xy"
+    lines: list[tuple[str, ...]] = [("id", "name", "account", "space", *axes, "state")]
     for each in sorted(map(world.character, players), key=lambda each: each.id):
         account = "guest" if each.account is None else repr(each.account)
-        place = (f"{number:.0f}" for number in each.position[:2])
+        place = (f"{number:.0f}" for number in each.position[: len(axes)])
         state = ("playing" if each.connected else "away") + ", muted" * each.muted
         lines.append((str(each.id), repr(each.name), account, str(each.space), *place, state))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -6,6 +6,7 @@ from ecs_server.admin import commands, roster
 from ecs_server.admin.commands import AdminCommand, CommandResult
 from ecs_server.admin.errors import AdminError
 from ecs_server.admin.moderator import Moderator
+from ecs_server.admin.world_commands import WorldCommands
 from ecs_server.core.drain import Drain
 from ecs_server.game.events import Notice
 from ecs_server.game.players import PlayerRegistry
@@ -22,10 +23,15 @@ class AdminService:
     """
 
     def __init__(
-        self, world: World, players: PlayerRegistry, moderator: Moderator, drain: Drain
+        self,
+        world: World,
+        players: PlayerRegistry,
+        moderator: Moderator,
+        world_commands: WorldCommands,
+        drain: Drain,
     ) -> None:
         self._world, self._players = world, players
-        self._moderator, self._drain = moderator, drain
+        self._moderator, self._world_commands, self._drain = moderator, world_commands, drain
 
     async def carry_out(self, command: AdminCommand) -> CommandResult:
         """Run one command, and log it if it changes anything. Raises AdminError to refuse it."""
@@ -44,6 +50,10 @@ class AdminService:
                 result = await self._moderator.unmute(who)
             case commands.AnnounceCommand(text):
                 result = self._announce(text)
+            case commands.TeleportCommand():
+                result = self._world_commands.teleport(command)
+            case commands.DoorCommand():
+                result = self._world_commands.door(command)
             case commands.DrainCommand(seconds):
                 result = self._begin_drain(seconds)
             case _:

@@ -12,6 +12,7 @@ from ecs.settings import Settings
 from ecs_server.app.warm_up import Feature, warm_up
 from ecs_server.config.prefabs import tables_of
 from ecs_server.config.problems import ConfigError
+from ecs_server.levels.files import MESH_SUFFIXES, has_mesh
 from ecs_server.process.worker import WorkerCall, WorkerProcess
 
 log = logging.getLogger(__name__)
@@ -21,12 +22,14 @@ def features_of(settings: Settings, has_game: bool) -> set[Feature]:
     """What a server on these settings may come to use. A studio's game can create anything."""
     files = [each.file for each in (settings.map, *settings.map.levels.values())]
     has_levels = bool(settings.map.file or settings.map.heightmap or settings.map.levels)
+    not_tiled = ".json", *MESH_SUFFIXES
     is_node = bool(settings.cluster.nats_url)
     light_loot = getattr(getattr(settings, "inventory", None), "light_loot", False)
     uses = {
         Feature.CORE: True,
         Feature.LEVELS: has_levels,
-        Feature.TILED_MAPS: any(file and not file.endswith(".json") for file in files),
+        Feature.TILED_MAPS: any(file and not file.lower().endswith(not_tiled) for file in files),
+        Feature.MESHES: has_mesh(settings),
         Feature.LIGHT_ENTITIES: has_game or is_node or light_loot or bool(tables_of(settings)),
         Feature.CLUSTER: is_node,
     }

@@ -20,6 +20,7 @@ from ecs_server.accounts.tickets import secret_of
 from ecs_server.admin.listener import serve_admin
 from ecs_server.admin.moderator import Moderator
 from ecs_server.admin.service import AdminService
+from ecs_server.admin.world_commands import WorldCommands
 from ecs_server.app import preflight
 from ecs_server.app.assembly import Membership, build
 from ecs_server.app.job_runners import AsyncJobRunner
@@ -204,7 +205,8 @@ async def _open(
         store=store,
         dispatch=dispatch,
     )
-    admin = AdminService(parts.world, parts.players, moderator, drain)
+    world_commands = WorldCommands(parts.world, parts.players, dispatch)
+    admin = AdminService(parts.world, parts.players, moderator, world_commands, drain)
     await cleanup.enter_async_context(serve_admin(admin, stream))
     cleanup.callback(await reliable.accept_from(stream))
     log.info("listening on %s (%s and UDP)", describe(stream), "TCP with TLS," if tls else "TCP")

@@ -42,6 +42,7 @@ class Feature(StrEnum):
     BATCHED_IO = "Linux's own I/O"
     LEVELS = "levels"
     TILED_MAPS = "Tiled maps"
+    MESHES = "mesh levels"
     LIGHT_ENTITIES = "light entities"
     CLUSTER = "the cluster"
 
@@ -53,6 +54,7 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.BATCHED_IO: [udp_batched.warm_up, tcp.warm_up],
         Feature.LEVELS: [_warm_up_levels],
         Feature.TILED_MAPS: [free_places.warm_up],
+        Feature.MESHES: [_warm_up_meshes],
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
     }
@@ -102,6 +104,16 @@ def _warm_up_levels() -> None:
         parts.runtime.dispatch(LevelsChanged({MAIN: level}))
         parts.levels.occupants()
         parts.world.in_sight((0, 0, 0), (0, 0, 0))
+
+
+def _warm_up_meshes() -> None:
+    parts = build_offline(Settings(), Game(), Origin(seed=0))
+    with closing(parts.simulation):
+        parts.runtime.dispatch(LevelsChanged({MAIN: Level.of(Plan(triangles=np.eye(3)[None]))}))
+        parts.registry.spawn()
+        parts.world.on_floor((0, 0))
+        parts.world.in_sight((0, 0, 0), (0, 0, 0))
+        parts.movement.run(parts.entities)
 
 
 def _warm_up_unreliable() -> None:

@@ -16,7 +16,7 @@ from ecs_server.persistence.character_states import CharacterStates
 
 log = logging.getLogger(__name__)
 
-PROTOCOL = 5  # of frames and messages; raise it with any change that older nodes would misread
+PROTOCOL = 6  # of frames and messages; raise it with any change that older nodes would misread
 REPEAT_SECONDS = 30
 _CONSEQUENCES = {
     "movement": "characters walk differently on each",

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Discriminator, Field, StrictInt, Tag, TypeAdapter, ValidationError
 
-from ecs_server.cluster.space_messages import SpaceEntry, SpaceMessage
+from ecs_server.cluster.space_messages import MovedDoor, SpaceDoors, SpaceEntry, SpaceMessage
 from ecs_server.game.instances import Instance
 from ecs_server.persistence.drafts import Change
 from ecs_server.persistence.lasting.states import PendingEntity
@@ -339,7 +339,10 @@ class Unreadable:
 def _as_json(value: Any) -> Any:
     if isinstance(value, _JsonObject):
         return value.to_json()
-    is_plain = isinstance(value, PendingState | PendingEntity | Change | SpaceEntry | Instance)
+    is_plain = isinstance(
+        value,
+        PendingState | PendingEntity | Change | SpaceEntry | SpaceDoors | MovedDoor | Instance,
+    )
     return vars(value) if is_plain else np.generic.item(value)
 
 

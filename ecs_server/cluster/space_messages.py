@@ -98,6 +98,33 @@ class EntitiesCreated:
     type: Literal["created"] = "created"
 
 
+@dataclass(frozen=True)
+class MovedDoor:
+    """A door's latest move."""
+
+    name: str
+    is_open: bool
+    stamp: tuple[StrictInt, StrictInt]  # the mover's clock and its node; the higher is the later
+
+
+@dataclass
+class SpaceDoors:
+    """Some doors of one space. They apply where it has the same level and instance."""
+
+    space: Space
+    level: str
+    instance: StrictInt  # its id, or 0
+    doors: list[MovedDoor]
+
+
+@dataclass
+class DoorsMoved:
+    """To all nodes."""
+
+    spaces: list[SpaceDoors]
+    type: Literal["doors"] = "doors"
+
+
 SpaceMessage = (
     DirectoryUpdate
     | DirectoryWanted
@@ -107,4 +134,5 @@ SpaceMessage = (
     | CloseInstance
     | CreateEntities
     | EntitiesCreated
+    | DoorsMoved
 )

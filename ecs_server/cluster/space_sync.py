@@ -13,6 +13,7 @@ from ecs_server.cluster.leader_election import LeaderElection
 from ecs_server.cluster.npc_ownership import NpcOwnership
 from ecs_server.cluster.owned_spaces import OwnedSpaces
 from ecs_server.cluster.peers import Peers
+from ecs_server.cluster.shared_doors import SharedDoors
 from ecs_server.cluster.space_directory import SpaceDirectory
 from ecs_server.cluster.space_keeper import SpaceKeeper
 from ecs_server.cluster.space_link import SpaceLink
@@ -21,6 +22,7 @@ from ecs_server.cluster.space_messages import (
     CreateEntities,
     DirectoryUpdate,
     DirectoryWanted,
+    DoorsMoved,
     EntitiesCreated,
     OpenAnswer,
     OpenInstance,
@@ -35,7 +37,7 @@ LISTEN_SECONDS = ADVERT_SECONDS + 0.1
 
 
 class SpaceSync:
-    """A game that uses no space but 0 sends nothing here."""
+    """A game that uses no space but 0, and no door, sends nothing here."""
 
     def __init__(
         self,
@@ -51,12 +53,13 @@ class SpaceSync:
         requests: InstanceRequests,
         sender: CreationSender,
         receiver: CreationReceiver,
+        doors: SharedDoors,
         dispatch: Dispatch,
     ) -> None:
         self.is_serving = False  # as the keeper, with the newest directory
         self._link, self._directory, self._entities = link, directory, entities
         self._peers, self._election, self._spaces, self._npcs = peers, election, spaces, npcs
-        self._keeper, self._requests = keeper, requests
+        self._keeper, self._requests, self._doors = keeper, requests, doors
         self._sender, self._receiver, self._dispatch = sender, receiver, dispatch
         self._reign = 0, 0  # the latest keeper and its term
         self._deaf_at: float | None = None
@@ -106,6 +109,7 @@ class SpaceSync:
             self._run(self._requests.update)
         if self._sender:
             self._sender.update()
+        self._doors.update(now)
         self._report(now)
 
     def _heard_for(self, now: float) -> float:
@@ -148,6 +152,8 @@ class SpaceSync:
                     directory.apply(message)
             case DirectoryWanted() if self.is_serving or sender == link.keeper:
                 link.send(sender, directory.whole())
+            case DoorsMoved():
+                self._run(partial(self._doors.follow, message))
             case OpenAnswer():
                 self._requests.note_answer(message)
             case EntitiesCreated():

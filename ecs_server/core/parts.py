@@ -16,6 +16,7 @@ from ecs_server.game.ports import SpacePort
 from ecs_server.game.registry import CharacterRegistry, Origin
 from ecs_server.game.storage.tables import LightTable
 from ecs_server.game.world import World
+from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.persistence.committer import Committer
 from ecs_server.persistence.documents import Documents
@@ -26,6 +27,7 @@ from ecs_server.persistence.loaded_records import LoadedRecords
 from ecs_server.persistence.saver import Saver
 from ecs_server.persistence.transactions import Transactions
 from ecs_server.persistence.world_transactions import WorldTransactions
+from ecs_server.runtime.falls import Falls
 from ecs_server.runtime.game_runtime import GameRuntime
 from ecs_server.runtime.game_systems import GameSystem
 from ecs_server.runtime.lasting_loader import LastingLoader
@@ -54,6 +56,7 @@ class CoreParts:
     registry: CharacterRegistry
     players: PlayerRegistry
     levels: SpaceLevels
+    doors: DoorStates
     spaces: SpacePort
     instances: InstanceTable
 
@@ -64,6 +67,7 @@ class CoreParts:
     steps: Steps
     simulation: Simulation
     movement: Movement
+    falls: Falls
     records: PackRecords
     replication: Replication
     light_aoi: LightAoI

@@ -150,10 +150,11 @@ class Character:
             return False
         if self._entities.levels.all_plane and min(feet[2], point[2]) + CHEST_HEIGHT >= 0:
             return True
-        ours, theirs = np.array([[feet], [point]], np.float64) + np.array([0, 0, CHEST_HEIGHT])
-        return bool(
-            self._levels.in_sight(ours, theirs, self._columns(Identity).space[[self.row]])[0]
-        )
+        chest, spaces = CHEST_HEIGHT, self._columns(Identity).space[[self.row]]
+        if self._entities.levels.any_mesh and self._entities.levels.are_meshes(spaces)[0]:
+            chest = self._entities.settings.movement.capsule_height / 2
+        ours, theirs = np.array([[feet], [point]], np.float64) + np.array([0, 0, chest])
+        return bool(self._levels.in_sight(ours, theirs, spaces)[0])
 
     def send(self, packet: object) -> None:
         """At once. Nothing happens if no client is playing this character."""
@@ -167,9 +168,20 @@ class Character:
         self._columns(Identity)
         self._output.send_to_viewers(self.row, packet, also if also and also.present else None)
 
-    def teleport(self, x: float, y: float, space: int | None = None) -> None:
-        """Arrive at rest, on the floor and outside any wall. Viewers snap to the new place."""
+    def teleport(
+        self, x: float, y: float, space: int | None = None, *, z: float | None = None
+    ) -> None:
+        """Arrive at rest, on the floor and outside any wall. Viewers snap to the new place.
+
+        On a mesh level, `z` names the floor. Without it, that is the one nearest its own height.
+        """
         self._check_ours()
+        near = self.position[2] if space is None or space == self.space else None
+        self._arrive(x, y, checks.height(z), space, near)
+
+    def _arrive(
+        self, x: float, y: float, z: float | None, space: int | None, near: float | None = None
+    ) -> None:
         edge, motion = self._entities.settings.world.half_extent, self._columns(Motion)
         x, y = checks.finite_pair(x, y)
         x, y = min(max(x, -edge), edge), min(max(y, -edge), edge)
@@ -177,10 +189,9 @@ class Character:
             self._output.collect_before_moving(self.row)
         if space is not None:
             self._columns(Identity).space[self.row] = checks.space_number(space)
-        motion.position[self.row], motion.velocity[self.row] = (x, y, 0), 0
+        motion.velocity[self.row] = 0
         self._columns(Pace).teleports[self.row : self.row + 1] += 1
-        if not self._entities.levels.all_plane:
-            self._levels.settle(np.array([self.row]))
+        self._levels.place(self.row, x, y, z, near)
 
     def knock_back(self, velocity_x: float, velocity_y: float) -> None:
         """Replace the velocity. Braking takes it from there."""

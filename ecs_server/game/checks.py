@@ -15,6 +15,8 @@ _RANGES: dict[np.dtype[Any], tuple[float, float]] = {
     **{np.dtype(each): (np.iinfo(each).min, np.iinfo(each).max) for each in "bBhHiIqQ"},
 }
 
+MAX_HEIGHT = 2e6  # UU; above and below any level
+
 
 def whole_number(value: Any, what: str, low: int, high: int) -> int:
     """`value` as an int from `low` to `high`. 30.0 will do; 2.5 raises an error naming `what`."""
@@ -42,6 +44,13 @@ def finite_pair(x: float, y: float) -> tuple[float, float]:
     if not (math.isfinite(x) and math.isfinite(y)):
         raise ValueError(f"({x}, {y}) is not finite")
     return x, y
+
+
+def height(z: float | None) -> float | None:
+    """The z that names a floor, or None. Raises ValueError for NaN or an infinity."""
+    if z is not None and not math.isfinite(z):
+        raise ValueError(f"z={z} is not finite")
+    return None if z is None else min(max(float(z), -MAX_HEIGHT), MAX_HEIGHT)
 
 
 def duration(seconds: float | None) -> float | None:

@@ -41,6 +41,14 @@ class RegionLeft:
 
 
 @dataclass(frozen=True)
+class FellOut:
+    """A character fell out of a mesh level at (x, y), and is now at one of its spawn points."""
+
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
 class Notice:
     """A packet: a line of text from the server to a player."""
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ecs.settings import Settings
 from ecs_server.config.problems import printable
 from ecs_server.levels.plan import LevelError
 
@@ -18,8 +19,15 @@ MAX_NESTING = 64
 MAX_LEVEL_BYTES = 96 << 20  # a map with its tilesets and templates
 MAX_PARTS = 1_000_000  # in the same; each takes about a kilobyte once parsed
 MAX_JSON_LISTS = 2_000_000
+MESH_SUFFIXES = (".glb", ".gltf", ".obj")
 
 Stamp = tuple[int, ...]  # changes when a file does; empty if there is none
+
+
+def has_mesh(settings: Settings) -> bool:
+    """Whether the settings name a mesh level."""
+    tables = settings.map, *settings.map.levels.values()
+    return any(each.file.lower().endswith(MESH_SUFFIXES) for each in tables)
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -39,6 +39,8 @@ class Level:
             replace(each, z=ground_at(land, *each.point)[0]) if each.z is None else each
             for each in plan.objects
         ]
+        if plan.triangles is not None:
+            objects = [replace(each, names_floor=True) for each in objects]
         places = plan.spawns, plan.regions, pack(Plan(outlines))
         return cls(packed, *places, plan.notes, objects, plan.spawn_heights, plan.art)
 

@@ -63,6 +63,7 @@ class LevelObject:
     name: str = ""
     properties: dict[str, Any] = field(default_factory=dict)  # JSON data
     needs_prefab: bool = False  # it is no region or wall, so it means nothing without one
+    names_floor: bool = False  # it is on a mesh level, where even a character needs its z
 
 
 @dataclass(frozen=True)

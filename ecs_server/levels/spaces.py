@@ -11,9 +11,11 @@ from ecs.entities import Array, EntityStore, Life
 from ecs.level.table import LevelTable, Terrain
 from ecs.signal import Signal
 from ecs_server.levels.level import MAIN, Level
-from systems.movement import body_of
+from ecs_server.levels.settler import Settler
+from systems.physics.body import SKIN
+from systems.physics.mesh_rays import trace_meshes
+from systems.physics.mesh_settling import NAMED, RESIDENT, UNNAMED
 from systems.physics.queries import find_regions, find_waypoints, trace_all
-from systems.physics.settling import settle
 from systems.physics.travel import Trail
 
 _SPACES = np.iinfo(np.int32)
@@ -24,7 +26,7 @@ class Occupants(NamedTuple):
 
     rows: Array  # by point
     level_numbers: Array  # by point
-    points: Array  # (n, 2) UU
+    points: Array  # (n, 3) UU, of the feet
     inside: Array  # by pair, the point
     regions: Array  # by pair, the region's place in its level
 
@@ -39,7 +41,10 @@ class SpaceLevels:
         self.by_name: dict[str, Level] = {}
         self.in_use = [MAIN]  # names, by the level numbers of `entities.levels`
         self.space_assigned: Signal[int] = Signal()  # by `use`
-        self._entities = entities
+        # These two come once the walls are in place, and before anyone is settled among them.
+        self.reloading: Signal[None] = Signal()
+        self.assigning: Signal[int] = Signal()
+        self._entities, self._settler = entities, Settler(entities)
         self._numbers = {MAIN: 0}  # by name
         self._names: dict[int, str] = {}  # by space
         self._versions: dict[bytes, int] = {}  # by hash
@@ -56,8 +61,10 @@ class SpaceLevels:
         """Put newly loaded levels in use, and settle the characters whose level changed."""
         self.by_name, entities = levels, self._entities
         spaces = entities[Identity].space
-        versions, walls = entities.levels.versions(spaces), entities.levels.walls
+        versions = entities.levels.versions(spaces)
+        walls = LevelTable([each.geometry for each in entities.levels.terrains])
         entities.levels.replace([self._terrain(name) for name in self.in_use])
+        self.reloading.emit(None)
         changed = entities[Life].alive & (entities.levels.versions(spaces) != versions)
         self.resettle(np.flatnonzero(changed), walls)
 
@@ -80,34 +87,51 @@ class SpaceLevels:
         self._names[space] = name
         if name == MAIN:
             del self._names[space]
+        self.assigning.emit(space)
         if entities.levels.of(space).version != version:
-            self.settle(np.flatnonzero(entities[Life].alive & (entities[Identity].space == space)))
+            inside = entities[Life].alive & (entities[Identity].space == space)
+            self._settle(np.flatnonzero(inside), UNNAMED)
         self.space_assigned.emit(space)
 
     def settle(self, rows: Array) -> None:
-        """Stand these characters on the floor, outside all walls and within the world's edge."""
-        self._settle(rows, resident=False)
+        """Stand these characters on the floor, outside all walls and within the world's edge.
+
+        On a mesh level, the z that each has names its floor.
+        """
+        self._settle(rows, NAMED)
+
+    def place(self, row: int, x: float, y: float, z: float | None, near: float | None) -> None:
+        """Put a character there, and settle it. With no `z`, take the floor nearest `near`."""
+        arrival, entities = NAMED, self._entities
+        if z is None and entities.levels.any_mesh:
+            space = int(entities[Identity].space[row])
+            if (z := self._spawn_height(space, x, y)) is None:
+                arrival, z = UNNAMED, self._usual_height(space) if near is None else near
+        entities[Motion].position[row] = x, y, z or 0
+        if entities.levels.all_plane:
+            entities[Motion].position[row, 2] = 0
+        else:
+            self._settle(np.array([row]), arrival)
 
     def resettle(self, rows: Array, before: LevelTable | None = None) -> None:
         """As `settle`, for characters that were already there when the walls or capsule changed.
 
         One that is shut in goes to its level's nearest spawn point, if there is one.
         """
-        entities, position = self._entities, self._entities[Motion].position
-        places = position[rows, :2]
-        shut_in = self._settle(rows, resident=True, before=before)
-        for row, place in zip(rows[shut_in], places[shut_in].tolist(), strict=True):
-            level = self.level_of(int(entities[Identity].space[row]))
-            if level and level.spawns:
-                position[row, :2] = min(level.spawns, key=partial(math.dist, place))
-        self.settle(rows[shut_in])
+        self._settle(rows, RESIDENT, before)
 
-    def on_floor(self, places: Array, spaces: Array) -> Array:
-        """Where `settle` would put characters that were teleported to these (x, y)."""
-        edge = self._entities.settings.world.half_extent
+    def on_floor(self, places: Array, spaces: Array, heights: Array | None = None) -> Array:
+        """Where characters would stand that were teleported to these (x, y), and `heights`."""
+        edge, spaces = self._entities.settings.world.half_extent, np.array(spaces)
         position, velocity = np.zeros((2, len(places), 3), np.float32)
-        position[:, :2] = np.clip(places, -edge, edge)
-        self._stand(np.arange(len(places)), position, velocity, np.array(spaces))
+        position[:, :2], arrival = np.clip(places, -edge, edge), NAMED
+        if heights is not None:
+            position[:, 2] = heights
+        elif self._entities.levels.any_mesh:
+            distinct, which = np.unique(spaces, return_inverse=True)
+            usual = np.array([*map(self._usual_height, distinct.tolist())])
+            position[:, 2], arrival = usual[which], UNNAMED
+        self._stand(np.arange(len(places)), position, velocity, spaces, arrival)
         return np.asarray(position)
 
     def pull_in(self) -> None:
@@ -121,7 +145,10 @@ class SpaceLevels:
         levels, clear = self._entities.levels, np.empty(len(starts), np.bool_)
         if not levels.ever_set:
             return np.asarray(~((starts[:, 2] < 0) | (ends[:, 2] < 0)))
-        trace_all(levels.walls.entries, levels.numbers(spaces), starts, ends, clear)
+        lines = levels.walls.entries, levels.wall_numbers(spaces), starts, ends, clear
+        trace_all(*lines)
+        if levels.any_mesh:
+            trace_meshes(*lines)
         return clear
 
     def occupants(self, trail: Trail | None = None) -> tuple[Occupants, Occupants]:
@@ -129,11 +156,13 @@ class SpaceLevels:
         entities, trail = self._entities, trail or Trail.empty()
         levels, spaces = entities.levels, entities[Identity].space
         rows = np.flatnonzero(entities[Life].alive & ~entities[Ownership].remote)
-        places = entities[Motion].position.take(rows, axis=0)[:, :2].astype(np.float64, order="C")
+        position = entities[Motion].position
+        places = position.take(rows, axis=0).astype(np.float64)
         walkers, waypoints = rows[:0], places[:0]
         if levels.ever_set:
             numbers = levels.numbers(spaces[trail.rows])
             walkers, waypoints = find_waypoints(levels.regions, numbers, trail)
+            waypoints = np.column_stack([waypoints, position[walkers, 2]])
         return (
             self.occupants_at(rows, levels.numbers(spaces[rows]), places),
             self.occupants_at(walkers, levels.numbers(spaces[walkers]), waypoints),
@@ -144,18 +173,22 @@ class SpaceLevels:
         levels, none = self._entities.levels, np.zeros(0, np.intp)
         if not levels.ever_set:
             return Occupants(rows, level_numbers, points, none, none)
-        pairs = find_regions(levels.regions, level_numbers, points)
-        return Occupants(rows, level_numbers, points, *pairs)
+        inside, regions = find_regions(levels.regions, level_numbers, points)
+        if levels.any_mesh and len(inside):
+            spans = [each.region_heights for each in levels.terrains]
+            firsts = np.cumsum([0, *map(len, spans)])
+            low, high = np.concatenate(spans)[firsts[level_numbers[inside]] + regions].T
+            feet, height = points[inside, 2], self._entities.settings.movement.capsule_height
+            meets = (feet + height > low) & (feet < high - SKIN)
+            inside, regions = inside[meets], regions[meets]
+        return Occupants(rows, level_numbers, points, inside, regions)
 
-    def _settle(self, rows: Array, resident: bool, before: LevelTable | None = None) -> Array:
-        """Returns which of them were shut in."""
+    def _settle(self, rows: Array, arrival: int, before: LevelTable | None = None) -> None:
         entities, motion = self._entities, self._entities[Motion]
         if not np.isfinite(motion.position[rows]).all():  # a game's, perhaps saved
             motion.position[rows] = np.nan_to_num(motion.position[rows])
-        places, spaces = motion.position[rows, :2], entities[Identity].space[rows]
-        shut_in = self._stand(rows, motion.position, motion.velocity, spaces, resident, before)
-        entities[Pace].teleports[rows[(motion.position[rows, :2] != places).any(axis=1)]] += 1
-        return shut_in
+        columns = rows, motion.position, motion.velocity, entities[Identity].space[rows]
+        entities[Pace].teleports[rows] += self._stand(*columns, arrival, before)
 
     def _stand(
         self,
@@ -163,31 +196,47 @@ class SpaceLevels:
         position: Array,
         velocity: Array,
         spaces: Array,
-        resident: bool = False,
+        arrival: int,
         before: LevelTable | None = None,
     ) -> Array:
-        levels, settings = self._entities.levels, self._entities.settings
-        if not levels.ever_set:
-            edge = settings.world.half_extent
-            position[rows, :2] = np.clip(position[rows, :2], -edge, edge)
-            position[rows, 2] = velocity[rows, 2] = 0
-            return np.zeros(len(rows), np.bool_)
-        gait = settings.movement
-        jump_height = gait.jump_z_velocity * gait.jump_z_velocity / (-2 * gait.gravity_z)
-        return settle(
-            levels.walls,
-            levels.numbers(spaces),
-            body_of(settings),
-            rows,
-            position,
-            velocity,
-            climb=max(gait.max_step_height, jump_height),
-            resident=resident,
-            before=before,
-        )
+        """Returns how many times each was moved aside, which viewers see as teleports."""
+        places = position[rows, :2]
+        shut_in = self._settler.stand(rows, position, velocity, spaces, arrival, before)
+        moves: Array = (position[rows, :2] != places).any(axis=1).astype(np.uint8)
+        if arrival != RESIDENT and self._entities.levels.any_mesh:
+            shut_in &= self._entities.levels.are_meshes(spaces)
+        elif arrival != RESIDENT:
+            return moves
+        if shut_in.any():
+            rows, spaces = rows[shut_in], spaces[shut_in]
+            for row, space, place in zip(rows, spaces, places[shut_in].tolist(), strict=True):
+                if (level := self.level_of(int(space))) and level.spawns:
+                    x, y = min(level.spawns, key=partial(math.dist, place))
+                    position[row] = x, y, self._spawn_height(int(space), x, y) or 0
+            places = position[rows, :2]
+            self._settler.stand(rows, position, velocity, spaces, NAMED)
+            moves[shut_in] += (position[rows, :2] != places).any(axis=1)
+            moves[shut_in] += self._entities.levels.are_meshes(spaces)
+        return moves
+
+    def _spawn_height(self, space: int, x: float, y: float) -> float | None:
+        """So that `teleport(*world.spawn_point())` finds the spawn point's own floor."""
+        level = self.level_of(space)
+        if not (level and level.spawn_heights and (x, y) in level.spawns):
+            return None
+        return level.spawn_heights[level.spawns.index((x, y))]
+
+    def _usual_height(self, space: int) -> float:
+        level = self.level_of(space)
+        return level.spawn_heights[0] if level and level.spawn_heights else 0.0
 
     def _terrain(self, name: str) -> Terrain:
         if not (level := self.by_name.get(name)):
             return Terrain()
         version = self._versions.setdefault(level.hash, len(self._versions) + 1)
-        return Terrain(level.geometry, level.packed, level.hash, version, level.region_shapes)
+        spans = [
+            (-np.inf if r.low is None else r.low, np.inf if r.high is None else r.high)
+            for r in level.regions
+        ]
+        regions = level.region_shapes, np.reshape(spans, (-1, 2))
+        return Terrain(level.geometry, level.packed, level.hash, version, *regions)

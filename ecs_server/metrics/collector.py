@@ -44,7 +44,7 @@ class Metrics:
         self._saver, self._documents, self._tasks = parts.saver, parts.documents, parts.tasks
         self._lights, self._game_systems = parts.lights, parts.game_systems
         self._replication, self._traffic = parts.replication, parts.traffic
-        self._instances = parts.instances
+        self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock
         self.ticks = 0
@@ -147,6 +147,8 @@ class Metrics:
             ("light_searches_put_off", "Searches left for a later cycle", lights.searches_put_off),
             ("instances_opened", "Instances that opened", self._instances.opened_count),
             ("instances_closed", "Instances that closed", self._instances.closed_count),
+            ("door_moves", "Times that a door opened or closed", self._doors.move_count),
+            ("falls", "Characters that fell out of a mesh level", self._falls.count),
             ("handler_failures", "Handlers of the game that raised", self._tasks.failures),
             ("system_failures", "Systems of the game that raised", failed_systems),
             ("store_batches", "Batches that the store made durable", self._saver.batches),

@@ -47,7 +47,10 @@ class SavedInstances:
     def moved(self, saved: SavedState, x: float, y: float, space: int) -> SavedState:
         """The state as if it had been saved at that place."""
         columns = saved.columns | {LEVEL_COLUMN: key_of(self._levels.name_of(space))}
-        return replace(saved, space=space, position=[x, y, 0.0], columns=columns)
+        position = [x, y, 0.0]
+        if self._entities.levels.of(space).is_mesh:
+            position = self._levels.on_floor(np.array([(x, y)]), np.array([space]))[0].tolist()
+        return replace(saved, space=space, position=position, columns=columns)
 
     def _values_of(self, space: int) -> tuple[float, ...]:
         if instance := self._table.by_space.get(space) or self._table.closed.get(space):

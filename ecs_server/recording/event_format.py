@@ -51,6 +51,10 @@ def serialize(event: Event) -> Json:
             return {"event": "walker", "name": event.name, "reach": event.reach, "row": event.row}
         case events.MuteChanged():
             return {"event": "mute", "row": event.row, "seconds": event.seconds}
+        case events.Teleported():
+            return {"event": "teleport", **vars(event)}
+        case events.DoorSet():
+            return {"event": "door", **vars(event)}
         case events.GameStarted():
             return {"event": "start"}
         case events.SettingsChanged():
@@ -96,6 +100,11 @@ def deserialize(
             return events.WalkerAdded(data["name"], data["reach"])
         case "mute":
             return events.MuteChanged(row_of(data["row"]), data["seconds"])
+        case "teleport":
+            place = data["x"], data["y"], data["z"], data["space"]
+            return events.Teleported(row_of(data["row"]), *place)
+        case "door":
+            return events.DoorSet(data["space"], data["name"], data["is_open"])
         case "start":
             return events.GameStarted()
         case "settings":

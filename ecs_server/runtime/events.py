@@ -24,8 +24,6 @@ class GameStarted:
 
 @dataclass(frozen=True)
 class SettingsChanged:
-    """The server's settings have been replaced while it runs."""
-
     """config.toml was saved. Runs the `on_reload` functions."""
 
     settings: Settings
@@ -34,8 +32,6 @@ class SettingsChanged:
 @dataclass(frozen=True)
 class LevelsChanged:
     """The levels have been loaded, at start-up or after their files changed."""
-
-    """The levels were loaded, or reloaded."""
 
     levels: dict[str, Level]  # all of them, by name
 
@@ -89,12 +85,30 @@ class PlayerLeaving:
 
 @dataclass(frozen=True)
 class MuteChanged:
-    """An operator has muted a player, or lifted its mute."""
-
     """An operator, or another node, has muted or unmuted a player."""
 
     row: int
     seconds: float | None  # None is for ever, and 0 lifts it
+
+
+@dataclass(frozen=True)
+class Teleported:
+    """An operator has moved a player."""
+
+    row: int
+    x: float
+    y: float
+    z: float | None
+    space: int
+
+
+@dataclass(frozen=True)
+class DoorSet:
+    """An operator has opened or closed a door."""
+
+    space: int
+    name: str
+    is_open: bool
 
 
 @dataclass(frozen=True)
@@ -129,6 +143,8 @@ Event = (
     | PlayerLeaving
     | PacketReceived
     | MuteChanged
+    | Teleported
+    | DoorSet
     | CallFinished
     | WorkResumed
     | RunHandler

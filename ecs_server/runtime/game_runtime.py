@@ -104,6 +104,10 @@ class GameRuntime:
                 self._joins.add_walker(event)
             case events.MuteChanged():
                 self._players.mute(event.row, event.seconds)
+            case events.Teleported(row, x, y, z, space):
+                self._world.character(row).teleport(x, y, space, z=z)
+            case events.DoorSet(space, name, is_open):
+                (self._world.open_door if is_open else self._world.close_door)(name, space)
             case events.GameStarted():
                 self._setup.start()
             case events.SettingsChanged():

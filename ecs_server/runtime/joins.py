@@ -78,5 +78,8 @@ class PlayerJoins:
         return instances.moved(saved, *instances.exit_of(saved) or (*self._world.spawn_point(), 0))
 
     def _place(self, row: int, place: tuple[float, float]) -> None:
-        self._entities[Motion].position[row, :2] = place
-        self._levels.settle(np.array([row]))
+        if self._entities.levels.any_mesh:
+            self._levels.place(row, *place, z=None, near=None)
+        else:
+            self._entities[Motion].position[row, :2] = place
+            self._levels.settle(np.array([row]))

@@ -136,7 +136,7 @@ class PlacedEntities:
         self._write(space, Motion, "position", lights)
         for each in objects:
             if character := self._world.find(self._index.id_of(space, each.source.key)):
-                character.teleport(*each.source.point, space)
+                character.teleport(*each.source.point, space, z=each.source.z)
 
     def _link(
         self, space: int, keys: list[str], old: Objects, new: Objects, created: set[str]
@@ -171,9 +171,9 @@ def _label(placed: PlacedPrefab) -> tuple[str, str, bool]:
 
 
 def _position(placed: PlacedPrefab) -> tuple[float, float, float]:
-    """A character finds the floor by itself, and so is not sent back when the ground changes."""
+    """Off a mesh level a character ignores z, and so is not sent back when the ground changes."""
     source = placed.source
-    return *source.point, 0 if placed.prefab.character else source.z or 0
+    return *source.point, 0 if placed.prefab.character and not source.names_floor else source.z or 0
 
 
 def _home(placed: PlacedPrefab) -> int:

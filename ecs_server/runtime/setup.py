@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ecs.components import Identity
 from ecs.entities import EntityStore
 from ecs.settings import Settings
 from ecs_server.game.causes import EVERY_NODE
@@ -60,7 +61,10 @@ class GameSetup:
         self._entities.configure(settings)
         if settings.movement.capsule_radius != before.movement.capsule_radius:
             self._levels.resettle(np.flatnonzero(self._world.alive))
-        elif settings.world.half_extent < before.world.half_extent:
+        elif settings.movement.capsule_height > before.movement.capsule_height:
+            on_mesh = self._entities.levels.are_meshes(self._entities[Identity].space)
+            self._levels.resettle(np.flatnonzero(self._world.alive & on_mesh))
+        if settings.world.half_extent < before.world.half_extent:
             self._levels.pull_in()
         self._placer.update()
         for function in self._game.reloaders:

@@ -14,7 +14,14 @@ from ecs.level.geometry import AX, AY, BX, BY, TOP, Geometry
 from ecs.level.table import LevelTable
 from systems.physics.body import Body
 from systems.physics.level_table import geometry_at
-from systems.physics.probes import cells_around, ground_at, highest_top, is_inside, share_to_segment
+from systems.physics.probes import (
+    blocks,
+    cells_around,
+    ground_at,
+    highest_top,
+    is_inside,
+    share_to_segment,
+)
 from systems.physics.settling import settle
 from systems.physics.travel import Trail
 
@@ -66,7 +73,7 @@ def _crosses_wall(
                 ex, ey = wall[BX] - wall[AX], wall[BY] - wall[AY]
                 px, py = wall[AX] - start[0], wall[AY] - start[1]
                 across = line[0] * ey - line[1] * ex
-                if across != 0:
+                if across != 0 and blocks(level, level.items[item]):
                     on_line = (px * ey - py * ex) / across
                     on_wall = (px * line[1] - py * line[0]) / across
                     under_top = start[2] + line[2] * on_line < wall[TOP]
@@ -76,7 +83,7 @@ def _crosses_wall(
 
 
 def find_regions(regions: LevelTable, numbers: Array, points: Array) -> tuple[Array, Array]:
-    """Each pair of one of `points`, of shape (n, 2), and a region of its level that it is in."""
+    """Each pair of one of `points`, of shape (n, 3), and a region of its level that it is in."""
     arguments = regions.entries, numbers, points
     pairs = np.empty((2, len(points)), np.intp)
     if (count := list_occupants(*arguments, pairs)) > len(points):
@@ -86,7 +93,7 @@ def find_regions(regions: LevelTable, numbers: Array, points: Array) -> tuple[Ar
 
 @kernel
 def list_occupants(table: Array, numbers: Array, points: Array, pairs: Array) -> int:
-    """Count each point, of (n, 2), with each solid that it is in. Fills `pairs`, (2, room)."""
+    """Count each point, of (n, 3), with each solid that it is in. Fills `pairs`, (2, room)."""
     count = 0
     for point in range(len(points)):
         shapes, x, y = geometry_at(table, numbers[point]), points[point, 0], points[point, 1]

@@ -20,7 +20,15 @@ from ecs.level.geometry import AX, AY, BX, BY, TOP, Geometry
 from ecs.level.table import LevelTable
 from systems.physics.body import SKIN, Body
 from systems.physics.level_table import geometry_at
-from systems.physics.probes import cells_around, ground_at, highest_top, is_inside, share_to_segment
+from systems.physics.probes import (
+    blocks,
+    cells_around,
+    ground_at,
+    highest_top,
+    is_inside,
+    is_open_door,
+    share_to_segment,
+)
 
 SEARCH_RINGS, SEARCH_SPOKES = 220, 32  # each ring is 5% wider, so the last spans any world
 RESIDENT_FLOOD, ARRIVAL_FLOOD = 193, 49  # points across the search round corners; odd
@@ -56,19 +64,20 @@ def settle(
     *,
     climb: float,
     resident: bool = False,
-    before: LevelTable | None = None,
+    before: tuple[LevelTable, Array] | None = None,
 ) -> Array:
     """Settle `rows`, (n,), each on the level in `numbers`, (n,). Returns which were shut in.
 
     `position` (UU) and `velocity` (UU/s) are whole columns, (rows, 3), and change in place.
     Anything up to `climb` UU above the floor is stood on. With `resident`, the characters already
-    stood there, and are not arriving. `before` has the levels as they were until a reload; their
-    walls show which side a resident is on.
+    stood there, and are not arriving. `before` has the levels as they were until a reload, and
+    each one's number there; their walls show which side a resident is on.
     """
     across = RESIDENT_FLOOD if resident else ARRIVAL_FLOOD
     seen, queue = np.empty((across, across), np.bool_), np.empty(across * across, np.int32)
     shut_in = np.zeros(len(rows), np.bool_)
-    tables = levels.entries, (before or levels).entries, before is not None
+    past, past_numbers = before or (levels, numbers)
+    tables = levels.entries, past.entries, past_numbers, before is not None
     characters = numbers, rows, position, velocity
     settle_each(*tables, body, float(climb), resident, *characters, seen, queue, shut_in)
     return shut_in
@@ -78,6 +87,7 @@ def settle(
 def settle_each(
     table: Array,
     table_before: Array,
+    numbers_before: Array,
     reloaded: bool,
     body: Body,
     climb: float,
@@ -95,7 +105,7 @@ def settle_each(
     `seen`, (across, across), and `queue`, (across * across,), are working memory.
     """
     for i, row in enumerate(rows):
-        level, before = geometry_at(table, numbers[i]), geometry_at(table_before, numbers[i])
+        level, before = geometry_at(table, numbers[i]), geometry_at(table_before, numbers_before[i])
         from_x, from_y = _within(position[row, 0], FARTHEST), _within(position[row, 1], FARTHEST)
         position[row, 0] = _within(from_x, body.half_extent)
         position[row, 1] = _within(from_y, body.half_extent)
@@ -227,7 +237,7 @@ def _blocks(
     """Whether one segment, of the old level or the new, stops a move by `line` from `start`."""
     level = search.before if is_old else search.level
     share = share_to_segment(level, segment, start[0], start[1], line[0], line[1])
-    if not share > 0:  # one that starts on a wall has no side yet
+    if not (share > 0 and blocks(level, segment)):  # one that starts on a wall has no side yet
         return False
     x, y = start[0] + line[0] * share, start[1] + line[1] * share
     if not _is_too_high(search, level.segments[segment, TOP], x, y):
@@ -286,6 +296,8 @@ def _strip_length(level: Geometry, x: float, y: float) -> float:
     cell = down * level.grid_width + across
     for item in range(level.cells[2 * cell + 1], level.cells[2 * cell + 2]):
         solid = int(np.int64(level.items[item]))
+        if is_open_door(level, level.doors.of_solids, solid):
+            continue
         if level.solid_tops[solid] == math.inf and is_inside(level, solid, x, y):
             width, length = _sides(level, solid)
             longest = max(longest, length) if length >= STRIP_RATIO * width else longest

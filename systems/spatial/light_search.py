@@ -20,9 +20,11 @@ from systems.spatial.light_slots import (
     cover_slots,
     keeps_its_room,
     note_news,
+    rise_to,
     room_for_lights,
     set_slot,
 )
+from systems.spatial.spots import rise_squared
 
 MAX_VISITS_A_TICK = 400_000  # light entities looked at; further viewers search on a later cycle
 MAX_EVENTS = 128  # around a viewer, in a cycle; past this, a search is quicker
@@ -94,6 +96,7 @@ def _move_centre(
     for axis in range(2):
         ahead = motion.velocity[viewer, axis] * seconds
         view.centre[viewer, axis] = motion.position[viewer, axis] + ahead
+    view.height[viewer] = search.heights[viewer] if len(search.heights) else np.nan
     view.space[viewer] = identity.space[viewer]
 
 
@@ -104,6 +107,10 @@ def _is_near_centre(
     x, y = view.centre[viewer, 0], view.centre[viewer, 1]
     walked = (motion.position[viewer, 0] - x) ** 2 + (motion.position[viewer, 1] - y) ** 2
     is_in_space = view.space[viewer] == identity.space[viewer]
+    if len(search.heights):
+        z, centre_z = search.heights[viewer], view.height[viewer]
+        walked += np.float32(rise_squared(z, centre_z))
+        is_in_space &= np.isnan(z) == np.isnan(centre_z)  # or its level is of another kind now
     return bool((walked <= search.limits.margin_squared) & is_in_space)
 
 
@@ -133,7 +140,8 @@ def _review(view: LightView, search: LightSearch, viewer: int) -> None:
     # Without branches, which the CPU could not predict.
     for slot in range(np.uint32(view.first[viewer]), np.uint32(view.end[viewer])):
         spot = spots[seen[slot]]
-        is_sure = _is_within(spot, x, y, space, limit) & (spot["changed_tick"] <= since)
+        reach = limit - rise_to(view, search, viewer, seen[slot])
+        is_sure = _is_within(spot, x, y, space, reach) & (spot["changed_tick"] <= since)
         spot["held_by"], search.unsure[np.uint32(unsure)] = mark, slot
         unsure += (seen[slot] != NOBODY) & ~is_sure
     for slot in search.unsure[:unsure]:
@@ -148,7 +156,8 @@ def _keep_or_drop(view: LightView, search: LightSearch, viewer: int, slot: int) 
     x, y, space = view.centre[viewer, 0], view.centre[viewer, 1], view.space[viewer]
     row, since = np.uint32(view.seen[viewer, slot]), view.updated_tick[viewer]
     spot, state = search.lights.spots[row], search.lights.states[row]
-    if _is_within(spot, x, y, space, search.limits.leave_squared) and state["born_tick"] <= since:
+    reach = search.limits.leave_squared - rise_to(view, search, viewer, row)
+    if _is_within(spot, x, y, space, reach) and state["born_tick"] <= since:
         note_news(view, viewer, slot, NEW_STATE | NEW_RECORD * (state["record_tick"] > since))
         return True
     set_slot(view, viewer, slot, NOBODY)
@@ -192,7 +201,8 @@ def _follow_changes(view: LightView, search: LightSearch, viewer: int, changed: 
             spot["held_by"], slot = mark, _slot_of(view, viewer, row)
             if slot == NOBODY or not _keep_or_drop(view, search, viewer, slot):
                 rows[np.uint32(found)] = row
-                found += _is_within(spot, x, y, space, search.limits.enter_squared)
+                reach = search.limits.enter_squared - rise_to(view, search, viewer, row)
+                found += _is_within(spot, x, y, space, reach)
     return found
 
 
@@ -221,6 +231,10 @@ def _collect(view: LightView, search: LightSearch, viewer: int) -> tuple[int, in
     mark, found = _mark(search, viewer), 0
     for row in rows[:near]:
         spot, rows[np.uint32(found)] = search.lights.spots[np.uint32(row)], row
+        if len(search.heights):
+            reach = limit - rise_to(view, search, viewer, row)
+            if not _is_within(spot, x, y, space, reach):
+                continue
         found += (spot["held_by"] != mark) & (spot["space"] == space)
     return found, visited
 

@@ -12,6 +12,7 @@ from ecs.memory import prefetch
 from ecs.settings import AoiSettings
 from systems.spatial.light_grid import LightGrid
 from systems.spatial.ranks import TIER, displaces
+from systems.spatial.spots import rise_squared
 
 MAX_ENTRIES_A_CYCLE = 32  # about what a datagram holds; the rest wait a cycle
 MARGIN_SHARE = 0.45  # of the gap between the radii; what is left keeps views from flapping
@@ -43,6 +44,7 @@ class LightSearch(NamedTuple):
     grid: LightGrid
     tiers: Array  # (labels,)
     limits: LightLimits
+    heights: Array  # of the viewers, as `spots.heights_of` gives them
     newcomers: Array  # (rows,) rows in range and not yet held
     unsure: Array  # (slots + 1,) slots whose entities are far, or have changed
     best: Array  # (MAX_ENTRIES_A_CYCLE,) rows of the best newcomers, in order
@@ -157,7 +159,15 @@ def _last_in_rank(view: LightView, search: LightSearch, viewer: int) -> tuple[in
 def _rank(view: LightView, search: LightSearch, viewer: int, row: int) -> float:
     spot, tier = search.lights.spots[row], search.tiers[search.lights.states[row]["label"]]
     squared = (spot["x"] - view.centre[viewer, 0]) ** 2 + (spot["y"] - view.centre[viewer, 1]) ** 2
-    return float(tier * TIER + squared)
+    return float(tier * TIER + squared + rise_to(view, search, viewer, row))
+
+
+@helper
+def rise_to(view: LightView, search: LightSearch, viewer: int, row: int | np.uint32) -> np.float32:
+    """What height adds to the squared distance from the view's centre to a light entity."""
+    if not len(search.heights):
+        return np.float32(0)
+    return np.float32(rise_squared(view.height[viewer], search.lights.states[row]["z"]))
 
 
 @helper

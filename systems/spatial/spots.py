@@ -6,7 +6,7 @@ import numpy as np
 
 from ecs.components import NEVER, Identity, Motion, View, Viewer, Visibility
 from ecs.entities import Array, EntityStore, Life, column
-from ecs.kernels import kernel
+from ecs.kernels import helper, kernel
 
 SPOT = np.dtype(
     [
@@ -21,6 +21,7 @@ SPOT = np.dtype(
         ("next_in_party", "i4"),  # a row; members form a ring, and with no party it is its own
     ]
 )
+_NO_HEIGHTS = np.zeros(0, np.float32)
 
 
 class Residence(NamedTuple):
@@ -36,12 +37,32 @@ class Spots(NamedTuple):
     full: Array  # (rows,) of SPOT
     # (1 + rows, 2) at row + 1, x and y. NaN if a view may lose it for any cause but distance.
     plain: Array
+    heights: Array  # as `heights_of` gives them
+
+
+def heights_of(entities: EntityStore) -> Array:
+    """(rows,) each character's z where views count it, which is on mesh levels, and else NaN.
+
+    With no mesh level it is empty.
+    """
+    if not entities.levels.any_mesh:
+        return _NO_HEIGHTS
+    counts = entities.levels.are_meshes(entities[Identity].space) & entities[Life].alive
+    return np.where(counts, entities[Motion].position[:, 2], np.float32(np.nan))
+
+
+@helper
+def rise_squared(z: float, other_z: float) -> float:
+    """What the difference in height adds to a squared distance."""
+    squared = (np.float64(z) - other_z) * (np.float64(z) - other_z)
+    return float(squared) if squared > 0 else 0.0  # and so for NaN
 
 
 def take_spots(entities: EntityStore, tiers: Array) -> Spots:
     """For updating the views that are due."""
     life, visibility = entities[Life], entities[Visibility]
-    spots = Spots(np.empty(entities.rows, SPOT), np.empty((1 + entities.rows, 2), np.float32))
+    full, plain = np.empty(entities.rows, SPOT), np.empty((1 + entities.rows, 2), np.float32)
+    spots = Spots(full, plain, heights_of(entities))
     columns = life, entities[Motion], entities[Identity], visibility, entities[Residence]
     views = entities[View], entities[Viewer].cycle_due
     if not gather_spots(spots, *columns, *views, tiers, entities.tick):

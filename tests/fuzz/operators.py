@@ -13,6 +13,7 @@ from ecs_server.admin.contacts import Contact
 from ecs_server.admin.listener import AdminListener
 from ecs_server.admin.moderator import Moderator
 from ecs_server.admin.service import AdminService
+from ecs_server.admin.world_commands import WorldCommands
 from ecs_server.app.preflight import check_settings
 from ecs_server.config.live import LiveConfig
 from ecs_server.runtime.bundle import GameBundle
@@ -77,7 +78,10 @@ def admin(trial):
             dispatch=stage.parts.runtime.dispatch,
         )
         parts = stage.parts
-        service = AdminService(parts.world, parts.players, moderator, drain_of(parts))
+        world_commands = WorldCommands(parts.world, parts.players, parts.runtime.dispatch)
+        service = AdminService(
+            parts.world, parts.players, moderator, world_commands, drain_of(parts)
+        )
         listener, peer = AdminListener(service, Contact(0, "token")), stage.join()
         while True:
             stage.parts.login.draining = False

@@ -15,6 +15,7 @@ from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.registry import CharacterRegistry, Origin
 from ecs_server.game.storage.sync import SyncPoint
 from ecs_server.game.storage.tables import CharacterTable, LightTable
+from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.runtime.calls import PendingCalls
 from ecs_server.runtime.events import Event
@@ -48,6 +49,9 @@ class BaseStage:
 
         self.levels, self.movement = SpaceLevels(entities), Movement()
         self.instances = InstanceTable()
+        self.doors = doors = DoorStates(entities, self.levels)
+        for signal in self.instances.added, self.instances.removed:
+            signal.connect(lambda instance: doors.forget(instance.space))
         self.allocator = InstanceAllocator(
             entities, self.lights, self.registry, self.levels, self.instances
         )

@@ -19,6 +19,7 @@ from ecs_server.game.storage.groups import Groups
 from ecs_server.game.world import World
 from ecs_server.persistence.record_service import RecordService
 from ecs_server.persistence.world_transactions import WorldTransactions
+from ecs_server.runtime.falls import Falls
 from ecs_server.runtime.game_systems import GameSystem, Timers
 from ecs_server.runtime.prefabs import PrefabLibrary
 from ecs_server.runtime.regions import Regions
@@ -81,6 +82,7 @@ class GameStage:
             players=base.players,
             handle=handle,
             levels=levels,
+            doors=base.doors,
             movement=base.movement,
             scheduler=tasks,
             jobs=base.calls,
@@ -112,6 +114,7 @@ class GameStage:
         self.systems = [*before, *after]
         hears_regions = game.handlers.get(RegionEntered) or game.handlers.get(RegionLeft)
         regions = [Regions(world, levels, base.movement)] if hears_regions else []
+        self.falls = Falls(world)
         self.records = PackRecords(
             entities, game.replicated_to("viewers"), game.replicated_to("owner")
         )
@@ -121,7 +124,7 @@ class GameStage:
             entities,
             before_movement=[*nodes.mirror_systems, Timers(tasks), *before],
             movement=base.movement,
-            after_movement=[*regions, *after, *nodes.mirror_systems],
+            after_movement=[*regions, self.falls, *after, *nodes.mirror_systems],
             records=self.records,
             replication=self.replication,
             fan_out=network.fan_out,

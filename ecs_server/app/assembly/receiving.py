@@ -19,6 +19,7 @@ from ecs_server.cluster.mirrors import Mirrors
 from ecs_server.cluster.node import Node
 from ecs_server.cluster.node_parts import NodeParts
 from ecs_server.cluster.remote_calls import RemoteCalls
+from ecs_server.cluster.shared_doors import SharedDoors
 from ecs_server.cluster.shared_spaces import SharedSpaces
 from ecs_server.cluster.space_keeper import SpaceKeeper
 from ecs_server.cluster.space_sync import SpaceSync
@@ -80,6 +81,7 @@ def build_node(
         requests=shared.requests,
         sender=shared.sender,
         receiver=CreationReceiver(base.game, world, game.factory, shared.link, shared.owned),
+        doors=SharedDoors(shared.link, base.doors, base.levels, base.instances),
         dispatch=dispatch,
     )
     leases = None

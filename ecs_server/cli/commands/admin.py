@@ -5,7 +5,13 @@ from dataclasses import MISSING, fields
 from functools import partial
 from typing import get_args
 
-from ecs_server.admin.commands import AdminCommand, Positional, SecondsFlag, command_types
+from ecs_server.admin.commands import (
+    AdminCommand,
+    NumberFlag,
+    Positional,
+    SecondsFlag,
+    command_types,
+)
 from ecs_server.admin.errors import AdminError
 from ecs_server.cli import flags
 from ecs_server.cli.command import CliCommand
@@ -45,9 +51,11 @@ def _add_fields(parser: ArgumentParser, command_type: type[AdminCommand]) -> Non
             case _, SecondsFlag(meaning, most):
                 seconds = partial(flags.seconds, most=most)
                 parser.add_argument(f"--{field.name}", type=seconds, default=default, help=meaning)
+            case _, NumberFlag(kind, meaning):
+                parser.add_argument(f"--{field.name}", type=kind, default=default, help=meaning)
             case _:
                 name = f"{command_type.__name__}.{field.name}"
-                raise TypeError(f"{name} must be Annotated with a Positional or a SecondsFlag")
+                raise TypeError(f"{name} must be Annotated with a Positional or a flag")
 
 
 def _run(arguments: Namespace) -> int:

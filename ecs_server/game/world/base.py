@@ -16,6 +16,7 @@ from ecs_server.game.registry import CharacterRegistry
 from ecs_server.game.storage.commands import Commands
 from ecs_server.game.storage.factory import EntityFactory
 from ecs_server.game.storage.sync import SyncPoint
+from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from systems.movement import Movement
 
@@ -35,6 +36,7 @@ class WorldBase:
         players: PlayerRegistry,
         handle: Callable[[Entity], Character],
         levels: SpaceLevels,
+        doors: DoorStates,
         movement: Movement,
         scheduler: ports.Scheduler,
         jobs: ports.JobPort,
@@ -61,6 +63,7 @@ class WorldBase:
         self._queries, self._factory, self._commands, self._sync = queries, factory, commands, sync
         self._prefabs, self._placements = prefabs, placements
         self._levels, self._movement, self._spaces = levels, movement, spaces
+        self._doors = doors
         self._instances, self._instance_port = instances, instance_port
         self._scheduler, self._jobs = scheduler, jobs
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ecs.components import Control, InputQueue, Motion, Ownership, Pace, Visibility
+from ecs.components import Control, Identity, InputQueue, Motion, Ownership, Pace, Visibility
 from ecs.entities import Array, Life
 from ecs_server.game import checks
 from ecs_server.game.character import Character
@@ -154,18 +154,27 @@ class WorldEntities(WorldBase):
         self._commands.submit(command)
         return creation.ids.copy()
 
-    def spawn(self, kind: str, x: float, y: float, *, name: str = "", space: int = 0) -> Character:
-        """A character with no player: a monster, a chest, a dropped item."""
+    def spawn(
+        self,
+        kind: str,
+        x: float,
+        y: float,
+        *,
+        name: str = "",
+        space: int = 0,
+        z: float | None = None,
+    ) -> Character:
+        """A character with no player: a monster, a chest, a dropped item. `z` names its floor."""
         if self._scheduler.in_system:
             raise RuntimeError("a system cannot spawn; use world.create, or world.later(0, ...)")
         kind, name = checks.text(kind, "a kind"), checks.text(name, "a name")
-        (x, y), space = checks.finite_pair(x, y), checks.space_number(space)
+        (x, y), z, space = checks.finite_pair(x, y), checks.height(z), checks.space_number(space)
         self._instances.check_not_closed(space)
         home = self._npcs.may_spawn(space)
         character = self.character(self._registry.spawn(kind, name).row)
         self._entities[Ownership].kept[character.row] = home is not None
         self._npcs.set_home(self._entities, character.row, home or 0)
-        character.teleport(x, y, space)
+        character._arrive(x, y, z, space)
         self.emit(character, Spawned())
         return character
 
@@ -184,6 +193,11 @@ class WorldEntities(WorldBase):
         if not radius >= 0:
             raise ValueError(f"a radius cannot be {radius}")
         these, others = pairs_within(self._entities, self._rows(rows), float(radius))
+        if self._entities.levels.any_mesh:
+            position = self._entities[Motion].position.astype(np.float64)
+            near = np.square(position[these] - position[others]).sum(axis=1) <= float(radius) ** 2
+            near |= ~self._entities.levels.are_meshes(self._entities[Identity].space[these])
+            these, others = these[near], others[near]
         wanted = slice(None) if remote else ~self._entities[Ownership].remote[others]
         return these[wanted], others[wanted]
 

@@ -39,13 +39,41 @@ class WorldSpaces(WorldEntities):
             return x, y
         return self._registry.somewhere(self.settings.world.spawn_half_extent)
 
-    def on_floor(self, places: ArrayLike, space: ArrayLike = 0) -> Array:
-        """For each (x, y), the (x, y, z) where a character would stand, outside any wall."""
+    def on_floor(
+        self, places: ArrayLike, space: ArrayLike = 0, *, z: ArrayLike | None = None
+    ) -> Array:
+        """For each (x, y), the (x, y, z) where a character would stand, outside any wall.
+
+        On a mesh level, `z` names the floor: one for all, or one for each.
+        """
         given = np.array(places, np.float64, ndmin=2)
         if given.shape[1:] != (2,) or not np.isfinite(given).all():
             raise ValueError("places are pairs (x, y) of finite numbers")
         spaces = checks.for_each(space, specs_of(Identity)["space"], len(given), "space")
-        return self._levels.on_floor(given, spaces)
+        heights = None if z is None else np.broadcast_to(np.asarray(z, np.float64), len(given))
+        if heights is not None and not (np.abs(heights) <= MAX_COORDINATE).all():
+            raise ValueError(f"each z is a number within {MAX_COORDINATE:.0f} UU")
+        return self._levels.on_floor(given, spaces, heights)
+
+    def doors(self, space: int = 0) -> dict[str, bool]:
+        """The name of each door of the space's level, and whether it is open."""
+        return self._doors.of(checks.space_number(space))
+
+    def is_door_open(self, name: str, space: int = 0) -> bool:
+        """Raises KeyError if the space's level has no such door, as the next two do."""
+        return self._doors.is_open(checks.space_number(space), name)
+
+    def open_door(self, name: str, space: int = 0) -> None:
+        """Open a door in one space, on every node."""
+        self._move_door(name, space, True)
+
+    def close_door(self, name: str, space: int = 0) -> None:
+        """Close a door in one space, on every node. Whoever is in its way is moved aside."""
+        self._move_door(name, space, False)
+
+    def _move_door(self, name: str, space: int, is_open: bool) -> None:
+        self._sync.write_back_all()  # a query may hold a copy of the positions
+        self._doors.set(checks.space_number(space), name, is_open)
 
     def in_sight(self, starts: ArrayLike, ends: ArrayLike, space: ArrayLike = 0) -> Array:
         """For each pair of points (x, y, z), whether no wall and no ground lies between."""

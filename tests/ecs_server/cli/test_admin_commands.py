@@ -26,7 +26,7 @@ def test_the_server_has_a_case_for_every_command(action):
     moderator = mock.create_autospec(Moderator, instance=True)
     for method in ("kick", "ban", "unban", "mute", "unmute"):
         getattr(moderator, method).return_value = commands.CommandResult("done")
-    service = AdminService(mock.MagicMock(), {}, moderator, mock.Mock())
+    service = AdminService(mock.MagicMock(), {}, moderator, mock.Mock(), mock.Mock())
     request = {each.name: "1" for each in fields(commands.command_types()[action])}
     assert list(answer_to(request | {"action": action}, service)) == ["text"]
 

@@ -1,0 +1,62 @@
+"""Straight lines against the triangles of a mesh level. Only the server asks these."""
+
+import math
+
+from ecs.entities import Array
+from ecs.kernels import helper, kernel, subroutine
+from ecs.level.geometry import Geometry
+from systems.physics.level_table import geometry_at
+from systems.physics.mesh_probes import cells_near
+from systems.physics.probes import is_open_door
+from systems.physics.triangles import Point, corners, cross, dot, minus
+
+GRAZE = 0.1  # UU; a line may end this far into a surface, as one between feet on a floor does
+EDGE_TOLERANCE = 1e-9  # of a triangle, so that no line slips through where two meet
+MISS = 2.0
+
+
+@kernel
+def trace_meshes(table: Array, numbers: Array, starts: Array, ends: Array, clear: Array) -> None:
+    """Unset `clear`, (n,), for each line that a triangle blocks. The rest is as in `trace_all`."""
+    for line in range(len(clear)):
+        level = geometry_at(table, numbers[line])
+        if clear[line] and len(level.mesh.triangles):
+            start = starts[line, 0], starts[line, 1], starts[line, 2]
+            end = ends[line, 0], ends[line, 1], ends[line, 2]
+            clear[line] = first_crossing(level, start, end, False) == MISS
+
+
+@subroutine
+def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) -> float:
+    """The share of the line at which it first passes through a triangle, or MISS."""
+    mesh, line, doors = level.mesh, minus(end, start), level.doors.of_triangles
+    span = max(abs(line[0]), abs(line[1]))
+    pieces, nearest = math.floor(span / mesh.grid_cell) + 1, MISS
+    for piece in range(pieces):
+        if nearest <= piece / pieces:
+            break
+        middle = (piece + 0.5) / pieces
+        x, y = start[0] + line[0] * middle, start[1] + line[1] * middle
+        left, right, first, last = cells_near(mesh, x, y, span / pieces / 2 + GRAZE)
+        for down in range(first, last + 1):
+            cell = down * mesh.grid_width
+            for item in range(mesh.cells[cell + left], mesh.cells[cell + right + 1]):
+                number = mesh.items[item]
+                if is_open_door(level, doors, number) or (only_doors and not doors[number]):
+                    continue
+                a, b, c = corners(mesh.triangles, number, start[0], start[1])
+                nearest = min(nearest, _crossing(a, b, c, start[2], line))
+    return nearest
+
+
+@helper
+def _crossing(a: Point, b: Point, c: Point, z: float, line: Point) -> float:
+    a, b, c = (a[0], a[1], a[2] - z), (b[0], b[1], b[2] - z), (c[0], c[1], c[2] - z)
+    normal = cross(minus(b, a), minus(c, a))
+    before, closing = dot(normal, a), dot(normal, line)
+    after = before - closing
+    if before * after >= 0 or min(before * before, after * after) <= GRAZE**2 * dot(normal, normal):
+        return MISS
+    weights = dot(cross(b, c), line), dot(cross(c, a), line), dot(cross(a, b), line)
+    least = min(weights[0] / closing, weights[1] / closing, weights[2] / closing)
+    return before / closing if least >= -EDGE_TOLERANCE else MISS
