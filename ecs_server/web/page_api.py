@@ -5,8 +5,10 @@ the answer is a JSON object, `{"error": text}` on failure, unless it is marked a
 
 hello                     {version, can_play, can_tune, replay, accounts: bool, max_name_bytes,
                           source: file name or null}
-frame {space?, view?}     binary: see ecs_server.web.watch; `view` has the fields of its MapView
+frame {space?, space_of?, binary: see ecs_server.web.watch; `view` has the fields of its MapView,
+       view?}             and `space_of` is the id of a character, whose space replaces `space`
 level {space?}            binary: see ecs_server.web.level_feed
+collision {space?}        as `level`, with the triangles that block in place of the art
 find {text}               {matches: [{id, name, space}], count}
 components {component?}   {counts: [[name, characters, light entities]], entities: [{id, kind, name,
                           space, light}]}; the entities are the first few that have `component`
@@ -24,7 +26,7 @@ playback {paused?, seek?} {}; `seek` is in seconds. Only in a replay.
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from websockets.asyncio.server import ServerConnection
@@ -33,11 +35,13 @@ from ecs.components import MAX_NAME_BYTES
 from ecs_server.accounts.tickets import secret_of
 from ecs_server.recording.playback import Playback
 from ecs_server.version import __version__
+from ecs_server.web.level_feed import Pieces
 from ecs_server.web.tuning import TunePanel
 from ecs_server.web.watch import MapView, WatchFeed
 
 MIN_SECONDS_A_REQUEST = 0.02  # on average, for all pages together
 BURST_SECONDS = 0.2
+FRAGMENT_BYTES = 1 << 18
 
 
 class PageApi:
@@ -66,14 +70,17 @@ class PageApi:
                 answer = await self._answer(json.loads(message))
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
                 answer = {"error": f"bad request: {error!r}"}
-            await socket.send(answer if isinstance(answer, bytes) else json.dumps(answer))
+            if isinstance(answer, list):
+                await socket.send(_fragments(answer))
+            else:
+                await socket.send(answer if isinstance(answer, bytes) else json.dumps(answer))
 
     async def _throttle(self) -> None:
         now = asyncio.get_running_loop().time()
         self._free_at = max(self._free_at, now - BURST_SECONDS) + MIN_SECONDS_A_REQUEST
         await asyncio.sleep(max(self._free_at - now, 0))
 
-    async def _answer(self, request: dict[str, Any]) -> dict[str, Any] | bytes:
+    async def _answer(self, request: dict[str, Any]) -> dict[str, Any] | bytes | Pieces:
         tuning, playback = self._tuning, self._playback
         kind = request["type"]
         space = int(request["space"]) if "space" in request else None
@@ -90,9 +97,14 @@ class PageApi:
                 }
             case "frame":
                 view = MapView(**request["view"]) if request.get("view") else None
+                if "space_of" in request:
+                    found = self._watch().space_of(int(request["space_of"]))
+                    space = space if found is None else found
                 return self._watch().frame(self._statistics(), space, view)
             case "level":
-                return self._watch().level(space or 0)
+                return self._watch().level_feed.answer(space or 0)
+            case "collision":
+                return self._watch().level_feed.collision(space or 0)
             case "find":
                 return await self._watch().search.find(str(request["text"]))
             case "components":
@@ -109,3 +121,11 @@ class PageApi:
                 playback.control(request.get("paused"), request.get("seek"))
                 return {}
         return {"error": "there is no such request here"}
+
+
+async def _fragments(pieces: Pieces) -> AsyncIterator[memoryview]:
+    """One message in small parts, so that a tick can run between them."""
+    for piece in pieces:
+        for start in range(0, len(piece), FRAGMENT_BYTES):
+            yield piece[start : start + FRAGMENT_BYTES]
+            await asyncio.sleep(0)

@@ -5,9 +5,10 @@ each character in the space asked for, or in all, and for the light entities in 
 JSON has tick, time (s), entities, players and light_entities (in all spaces), lights_in_view (of
 which MOST_LIGHTS have a dot, at most), disabled_systems (names), half_extent, spawn_half_extent,
 enter_radius, leave_radius, tick_rate, replication (the five counts), max_chat_length (null without
-chat), space, spaces ([number, level name] of those in use, and then an instance's key) and level (a
-key that changes with the space's level). A live server adds sessions, skipped_ticks and phase_ms
-({phase: recent ms}). A replay adds playback: {seconds, duration, paused, seeking, note}.
+chat), capsule_radius, capsule_height, walkable_slope, space, spaces ([number, level name] of those
+in use, and then an instance's key), level (a key that changes with the space's level) and
+open_doors (numbers). A live server adds sessions, skipped_ticks and phase_ms ({phase: recent ms}).
+A replay adds playback: {seconds, duration, paused, seeking, note}.
 """
 
 import json
@@ -40,6 +41,7 @@ DOT = np.dtype(
         ("yaw", "<f4"),
         ("is_player", "<u2"),
         ("is_light", "<u2"),
+        ("z", "<f4"),
     ]
 )
 MOST_SPACES = 1000  # in a frame's list; the others can be found by searching
@@ -74,7 +76,7 @@ class WatchFeed:
         self._entities, self._lights, self._levels = entities, lights, levels
         self._replication, self._systems = replication, systems
         self._instances = instances
-        self._level_feed = LevelFeed(levels)
+        self.level_feed = LevelFeed(levels)
 
     @classmethod
     def of(cls, parts: CoreParts) -> "WatchFeed":
@@ -126,17 +128,24 @@ class WatchFeed:
             "spawn_half_extent": settings.world.spawn_half_extent,
             "enter_radius": settings.aoi.enter_radius,
             "leave_radius": settings.aoi.leave_radius,
+            "capsule_radius": settings.movement.capsule_radius,
+            "capsule_height": settings.movement.capsule_height,
+            "walkable_slope": settings.movement.walkable_slope,
             "tick_rate": settings.simulation.tick_rate,
             "replication": asdict(self._replication.counts),
         }
-        level = {"level": self._level_feed.key(space or 0)}
+        doors = entities.levels.geometry_of(space or 0).doors
+        open_doors = np.flatnonzero(doors.open).tolist()
+        level = {"level": self.level_feed.key(space or 0), "open_doors": open_doors}
         text = json.dumps(summary | statistics | level).encode()
         text += b" " * (-(wire.U32.size + len(text)) % 8)
         return wire.U32.pack(len(text)) + text + dots.tobytes()
 
-    def level(self, space: int) -> bytes:
-        """The space's level, as `LevelFeed` encodes it."""
-        return self._level_feed.answer(space)
+    def space_of(self, character: int) -> int | None:
+        """The space of the character with this id, or None if there is none."""
+        identity = self._entities[Identity]
+        spaces = identity.space[(identity.id == character) & self._entities[Life].alive]
+        return int(spaces[0]) if len(spaces) else None
 
     def _describe(self, space: int) -> list[int | str]:
         instance = self._instances.by_space.get(space)
@@ -173,7 +182,7 @@ def _other_spaces(entities: EntityStore) -> Array:
 def _dots(entities: EntityStore, rows: Array) -> Array:
     dots = np.zeros(len(rows), DOT)
     dots["id"], dots["yaw"] = entities[Identity].id[rows], entities[Motion].yaw[rows]
-    dots["x"], dots["y"], _ = entities[Motion].position.take(rows, axis=0).T
+    dots["x"], dots["y"], dots["z"] = entities[Motion].position.take(rows, axis=0).T
     dots["is_player"] = entities[Identity].is_player[rows]
     return dots
 

@@ -119,7 +119,7 @@ class FakePage:
         yield self._request
 
     async def send(self, answer):
-        self.answer = {"binary": answer} if isinstance(answer, bytes) else json.loads(answer)
+        self.answer = json.loads(answer) if isinstance(answer, str) else {"binary": answer}
 
 
 @fuzzer(400, "answered", "error", "problems", "saved")
@@ -141,7 +141,8 @@ def studio(trial):
         values = list(tuning.describe()["values"].items())
         while True:
             changes = {"changes": dict(random.sample(values, 3))}
-            fields = {"hello": {}, "frame": {}, "level": {}, "settings": {}, "playback": {}}
+            fields = {"hello": {}, "level": {}, "settings": {}, "playback": {}}
+            fields |= {"frame": {"space": 0, "space_of": 1}, "collision": {"space": 0}}
             fields |= {"inspect": {"id": stage.bystander.session.predictor.state.id}}
             fields |= {"feel": changes, "save": changes | {"version": live.catch_up().version}}
             kind = random.choice([*fields, "save", "save", "feel", "inspect"])

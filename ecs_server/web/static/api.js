@@ -5,7 +5,7 @@ import { ApiSocket } from "./api-socket.js";
 const RETRY_MS = 1000;
 const SILENCE_SECONDS = 5;
 // These get a second socket, so that the first one's silence always means a lost server.
-const SLOW_REQUESTS = ["feel", "save", "level", "find"];
+const SLOW_REQUESTS = ["feel", "save", "level", "collision", "walkable", "find"];
 const SLOW_SECONDS = 150; // a save may load levels, for which the server allows 120 s
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -11,6 +11,7 @@ export class Camera {
   y = 0;
   width = 1;
   height = 1;
+  right = [1, 0, 0];
 
   constructor(scale) {
     this.scale = scale;
@@ -30,6 +31,15 @@ export class Camera {
 
   toScreen({ x, y }) {
     return [this.screenX(x), this.screenY(y)];
+  }
+
+  /** [x, y, radius] of a character in the picture. */
+  spot(state) {
+    return [...this.toScreen(state), this.characterRadius];
+  }
+
+  overHead(state) {
+    return [this.screenX(state.x), this.screenY(state.y) - this.characterRadius];
   }
 
   toWorld(screenX, screenY) {

@@ -1,4 +1,4 @@
-import { FONT } from "./palette.js";
+import { FONT, faded, palette } from "./palette.js";
 
 /** A cleared context that draws in CSS pixels, sharp at the canvas's present size. */
 export function beginDrawing(canvas) {
@@ -47,4 +47,14 @@ export function drawLabel(context, text, x, y, colour, align = "center") {
   context.fillStyle = colour;
   context.textAlign = align;
   context.fillText(text, x, y);
+}
+
+/** On a dark strip, so that it can be read over anything. */
+export function drawBadge(context, text, x, y, colour) {
+  const width = context.measureText(text).width + 8;
+  context.beginPath();
+  context.roundRect(x - width / 2, y - 11, width, 15, 4);
+  context.fillStyle = faded(palette.ground, 0.62);
+  context.fill();
+  drawLabel(context, text, x, y, colour);
 }

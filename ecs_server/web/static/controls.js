@@ -1,4 +1,4 @@
-// The keyboard and the gamepad, as one stick in world axes and a few actions.
+// The keyboard and the gamepad, as one stick, a turn of the camera and a few actions.
 
 const KEYS = [
   { codes: ["KeyW", "ArrowUp"], x: 0, y: -1 },
@@ -6,6 +6,10 @@ const KEYS = [
   { codes: ["KeyA", "ArrowLeft"], x: -1, y: 0 },
   { codes: ["KeyD", "ArrowRight"], x: 1, y: 0 },
 ];
+const [TURN_LEFT, TURN_RIGHT] = [{ codes: ["KeyZ"] }, { codes: ["KeyC"] }];
+const [SINK, RISE] = [{ codes: ["KeyQ"] }, { codes: ["KeyE"] }];
+const TURN_RATE = 420; // as a drag of so many pixels a second
+const IDLE = { x: 0, y: 0, rise: 0, turn: [0, 0], isSprinting: false, isJumping: false };
 // Buttons are numbered as on the standard gamepad.
 const JUMP = { codes: ["Space"], buttons: [0] };
 const SPRINT = { codes: ["ShiftLeft", "ShiftRight"], buttons: [4, 10] };
@@ -55,15 +59,23 @@ export class Controls extends EventTarget {
     this.#isActive = isActive;
     const keys = new Set([...this.#held, ...this.#tapped]);
     this.#tapped.clear();
-    if (!isActive) return { x: 0, y: 0, isSprinting: false, isJumping: false };
+    if (!isActive) return IDLE;
     const pads = this.#focused ? [...(navigator.getGamepads?.() ?? [])].filter(Boolean) : [];
     this.#readButtons(pads);
-    let [x, y] = readStick(pads);
+    let [x, y] = readStick(pads, 0);
     const isDown = ({ codes, buttons = [] }) =>
       codes.some((code) => keys.has(code)) || buttons.some((at) => this.#heldButtons.has(at));
     for (const key of KEYS) if (isDown(key)) [x, y] = [x + key.x, y + key.y];
     const length = Math.max(Math.hypot(x, y), 1);
-    return { x: x / length, y: y / length, isSprinting: isDown(SPRINT), isJumping: isDown(JUMP) };
+    const [turnX, turnY] = readStick(pads, 2);
+    return {
+      x: x / length,
+      y: y / length,
+      rise: isDown(RISE) - isDown(SINK),
+      turn: [TURN_RATE * (turnX + isDown(TURN_RIGHT) - isDown(TURN_LEFT)), (TURN_RATE / 2) * turnY],
+      isSprinting: isDown(SPRINT),
+      isJumping: isDown(JUMP),
+    };
   }
 
   #press(event) {
@@ -104,9 +116,9 @@ function isForPlaying({ target, code, key, ctrlKey, altKey }, isTabbing) {
   return !(code.startsWith("Arrow") && target.matches("input"));
 }
 
-function readStick(pads) {
+function readStick(pads, firstAxis) {
   for (const pad of pads) {
-    const [x = 0, y = 0] = pad.axes;
+    const [x = 0, y = 0] = pad.axes.slice(firstAxis);
     const length = Math.hypot(x, y);
     if (length > DEAD_ZONE) {
       const gain = (length - DEAD_ZONE) / (1 - DEAD_ZONE) / length;

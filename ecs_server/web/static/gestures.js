@@ -10,23 +10,30 @@ export function onZoom(canvas, zoom) {
   canvas.addEventListener("wheel", listener, { passive: false });
 }
 
-/** Calls `drag(right, down)` while the pointer is dragged, or else `click(x, y)` on release. */
+/**
+ * Calls `drag(right, down, { isFirst, isAlternate })` while the pointer is dragged, or else
+ * `click(x, y)` on release. An alternate drag is with Shift or with another button than the left.
+ */
 export function onDragOrClick(canvas, { drag, click }) {
   let held = null;
   canvas.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0 || !event.isPrimary) return;
+    if (event.button > 2 || !event.isPrimary) return;
     canvas.setPointerCapture(event.pointerId);
-    held = { x: event.offsetX, y: event.offsetY, dragged: false };
+    held = { x: event.offsetX, y: event.offsetY, dragged: false, button: event.button };
   });
-  canvas.addEventListener("pointermove", ({ offsetX: x, offsetY: y, isPrimary }) => {
+  canvas.addEventListener("pointermove", ({ offsetX: x, offsetY: y, isPrimary, shiftKey }) => {
     if (!held || !isPrimary) return;
     if (!held.dragged && Math.hypot(x - held.x, y - held.y) < CLICK_SLOP) return;
-    drag(x - held.x, y - held.y);
-    held = { x, y, dragged: true };
+    drag(x - held.x, y - held.y, {
+      isFirst: !held.dragged,
+      isAlternate: held.button > 0 || shiftKey,
+    });
+    held = { ...held, x, y, dragged: true };
   });
   canvas.addEventListener("pointerup", () => {
-    if (held && !held.dragged) click(held.x, held.y);
+    if (held?.button === 0 && !held.dragged) click(held.x, held.y);
     held = null;
   });
+  canvas.addEventListener("contextmenu", (event) => event.preventDefault());
   canvas.addEventListener("pointercancel", () => (held = null));
 }

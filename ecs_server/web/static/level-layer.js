@@ -1,8 +1,6 @@
 // A level's picture, painted with a margin around the view, so that most frames only copy it.
 
 import { Camera } from "./camera.js";
-import { Relief } from "./level-relief.js";
-import { Walls } from "./level-walls.js";
 import { FONT } from "./palette.js";
 
 const MARGIN = 200; // pixels
@@ -10,32 +8,26 @@ const ZOOM_REST_MS = 120; // during a zoom the old picture is stretched
 
 export class LevelLayer {
   #canvas = document.createElement("canvas");
-  #level = null;
-  #parts = [];
+  #inputs = [];
   #painted = null; // the camera that the canvas shows
   #scale = 0;
   #zoomedAt = 0;
 
-  /** `level` may be null. `marks` has a `draw` method, and is painted with the level. */
-  draw(context, camera, level, marks = null) {
-    if (level !== this.#level) this.#adopt(level, marks);
-    if (!this.#parts.length) return;
+  /** `paint(context, camera)` makes the picture, which depends on nothing but the `inputs`. */
+  draw(context, camera, inputs, paint) {
+    const isSame =
+      inputs.length === this.#inputs.length &&
+      inputs.every((each, at) => each === this.#inputs[at]);
+    if (!isSame) [this.#inputs, this.#painted] = [inputs, null];
     const now = performance.now();
     if (camera.scale !== this.#scale) [this.#scale, this.#zoomedAt] = [camera.scale, now];
     const isBlurred = this.#painted?.scale !== camera.scale && now > this.#zoomedAt + ZOOM_REST_MS;
-    if (isBlurred || !this.#covers(camera)) this.#paint(camera);
+    if (isBlurred || !this.#covers(camera)) this.#paint(camera, paint);
 
     const [x, y, width, height] = this.#placeIn(camera);
     // A copy to whole pixels is sharp, and several times cheaper.
     const snap = (at) => Math.round(at * devicePixelRatio) / devicePixelRatio;
     context.drawImage(this.#canvas, snap(x), snap(y), width, height);
-  }
-
-  #adopt(level, marks) {
-    const relief = level?.ground && new Relief(level.ground);
-    const walls = level?.segments.length && new Walls(level);
-    [this.#level, this.#painted] = [level, null];
-    this.#parts = [relief, walls, marks].filter(Boolean);
   }
 
   #placeIn(camera) {
@@ -51,7 +43,7 @@ export class LevelLayer {
     return x <= 0 && y <= 0 && x + width >= camera.width && y + height >= camera.height;
   }
 
-  #paint({ x, y, scale, width, height }) {
+  #paint({ x, y, scale, width, height }, paint) {
     const inPixels = (side) => Math.ceil((side + 2 * MARGIN) * devicePixelRatio);
     const [across, down] = [inPixels(width), inPixels(height)];
     const size = { width: across / devicePixelRatio, height: down / devicePixelRatio };
@@ -60,6 +52,6 @@ export class LevelLayer {
     const context = this.#canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = FONT;
-    for (const part of this.#parts) part.draw(context, this.#painted);
+    paint(context, this.#painted);
   }
 }

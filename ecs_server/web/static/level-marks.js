@@ -1,31 +1,96 @@
-// Draws a level's regions and spawn points, which only Watch receives.
+// A level's regions, spawn points and doors' names, which only Watch shows.
 
-import { drawCircle, drawLabel } from "./canvas.js";
+import { drawCircle, drawLabel, drawBadge } from "./canvas.js";
 import { clamp } from "./numbers.js";
 import { faded, palette } from "./palette.js";
+import { along, apart, minus } from "./vectors.js";
 
 const LEAST_NAMED = 40; // pixels across
-const LEAST_SCALE_FOR_POINTS = 0.05; // below this, spawn points have no label
+const LEAST_SCALE_FOR_POINTS = 0.05; // below this, spawn points and doors have no label
+const MOST_MARKS = 300; // of each kind in 3D: the nearest
+const MOST_NAMES = 30;
+const DRAPE_STEP = 200; // UU between the points at which an outline meets the floor
+const MOST_DRAPE_STEPS = 32; // on one side
 
-export class Marks {
-  #spawns;
-  #regions;
-
-  constructor({ spawns, regions }) {
-    [this.#spawns, this.#regions] = [spawns, regions];
+export function drawMapMarks(context, camera, { regions, spawns, doors }, opened) {
+  const toScreen = ([x, y]) => camera.toScreen({ x, y });
+  for (const { name, points } of regions) drawRegion(context, camera, name, points.map(toScreen));
+  const radius = clamp(1.4 * camera.characterRadius, 4, 14);
+  for (const [x, y] of spawns.map(toScreen)) {
+    drawCircle(context, x, y, radius, { stroke: palette.edited, width: 1.5 });
+    drawCircle(context, x, y, 1.5, { fill: palette.edited });
   }
-
-  draw(context, camera) {
-    const toScreen = ([x, y]) => camera.toScreen({ x, y });
-    for (const { name, points } of this.#regions) {
-      drawRegion(context, camera, name, points.map(toScreen));
-    }
-    const radius = clamp(1.4 * camera.characterRadius, 4, 14);
-    for (const [x, y] of this.#spawns.map(toScreen)) {
-      drawCircle(context, x, y, radius, { stroke: palette.edited, width: 1.5 });
-      drawCircle(context, x, y, 1.5, { fill: palette.edited });
-    }
+  for (const door of camera.scale >= LEAST_SCALE_FOR_POINTS ? doors : []) {
+    const [x, y] = toScreen(door.place);
+    drawBadge(context, doorLabel(door, opened), x, y - 8, palette.door);
   }
+}
+
+export function addMarks(picture, context, shown, opened) {
+  const { camera, surfaces } = picture;
+  const nearest = (marks, placeOf) =>
+    marks
+      .map((mark) => ({ mark, range: apart(placeOf(mark), camera.target) }))
+      .filter(({ mark }) => placeOf(mark)[2] <= surfaces.cut)
+      .sort((a, b) => a.range - b.range)
+      .slice(0, MOST_MARKS)
+      .map(({ mark }) => mark);
+  const label = (text, place, colour) => {
+    const at = camera.project(place);
+    if (at?.[2] >= LEAST_SCALE_FOR_POINTS) drawBadge(context, text, at[0], at[1], colour);
+  };
+
+  for (const spawn of nearest(shown.spawns, (each) => each)) {
+    picture.ring(spawn, 1.6 * camera.body.radius, palette.edited, 2);
+  }
+  nearest(outlinesOf(shown, surfaces), ({ middle }) => middle).forEach((region, rank) => {
+    for (const line of region.lines) picture.line(line, palette.player, 1.5);
+    if (rank < MOST_NAMES) label(region.name, region.middle, palette.player);
+  });
+  for (const door of nearest(shown.doors, ({ place }) => place).slice(0, MOST_NAMES)) {
+    label(doorLabel(door, opened), door.place, palette.door);
+  }
+}
+
+function doorLabel({ name, number }, opened) {
+  return `${name} · ${opened.has(number) ? "open" : "closed"}`;
+}
+
+const outlines = new WeakMap(); // by ShownLevel
+
+/** A region with a bottom and a top is a cage. Any other is an outline on the floor. */
+function outlinesOf(shown, surfaces) {
+  if (outlines.has(shown)) return outlines.get(shown);
+  const made = shown.regions.map(({ name, points, low, high }) => {
+    const closed = [...points, points[0]];
+    const at = (z) => closed.map(([x, y]) => [x, y, z]);
+    const floorAt = (x, y) => {
+      if (!shown.isMesh) return shown.groundAt(x, y);
+      const top = Math.min(high ?? surfaces.box[5] + 1, surfaces.cut);
+      return surfaces.heightAt(x, y, surfaces.box[2] - 1, top) ?? surfaces.box[2];
+    };
+    const isCage = low !== null && high !== null;
+    const posts = () =>
+      points.map(([x, y]) => [
+        [x, y, low],
+        [x, y, high],
+      ]);
+    const lines = isCage ? [at(high), at(low), ...posts()] : [draped(at(0), floorAt)];
+    const mean = (axis) => lines[0].slice(1).reduce((sum, point) => sum + point[axis], 0);
+    return { name, lines, middle: [0, 1, 2].map((axis) => mean(axis) / (lines[0].length - 1)) };
+  });
+  outlines.set(shown, made);
+  return made;
+}
+
+/** The line through these points, with more between them, each at the z that `floorAt` gives. */
+function draped(points, floorAt) {
+  const many = points.slice(1).flatMap((to, at) => {
+    const from = points[at];
+    const length = clamp(Math.ceil(apart(from, to) / DRAPE_STEP), 1, MOST_DRAPE_STEPS);
+    return Array.from({ length }, (_, step) => along(from, minus(to, from), step / length));
+  });
+  return [...many, points.at(-1)].map(([x, y]) => [x, y, floorAt(x, y)]);
 }
 
 function drawRegion(context, camera, name, points) {

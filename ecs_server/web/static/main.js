@@ -2,6 +2,7 @@ import { showConnection } from "./connection.js";
 import { byId, setPressed } from "./dom.js";
 import { Play } from "./play.js";
 import { showReplay } from "./replay.js";
+import { Stage } from "./stage.js";
 import { PageApi } from "./api.js";
 import { Tune } from "./tune.js";
 import { Watch } from "./watch.js";
@@ -9,14 +10,17 @@ import { World } from "./world.js";
 
 const MAP_FRAME_MS = 100;
 const SUMMARY_FRAME_MS = 500; // a player needs only the totals and the view radius
+const LONGEST_STEP_MS = 200; // of a camera, after a slow or a hidden frame
 const LIGHTS_PER_MS = 500; // the server scans them all for a frame, so ask less often for more
 
 const api = new PageApi();
 const world = new World();
-const views = { play: new Play(api, world), watch: new Watch(api, world) };
+const stage = new Stage(world);
+const views = { play: new Play(api, world, stage), watch: new Watch(api, world, stage) };
 const tune = new Tune(api);
 let shown = null;
 let framedAt = -Infinity;
+let animatedAt = 0;
 
 function reveal(name, isShown) {
   byId(name).hidden = !isShown;
@@ -26,24 +30,31 @@ function reveal(name, isShown) {
 function show(name) {
   shown = name;
   for (const each of Object.keys(views)) reveal(each, each === name);
+  stage.options.moveTo(byId(name));
 }
 
 async function fetchFrame() {
-  const isPlaying = shown === "play" && views.play.isJoined;
-  if (isPlaying && performance.now() < framedAt + SUMMARY_FRAME_MS) return;
+  const { overlays } = stage.options;
+  const player = shown === "play" ? views.play.player : null;
+  const isSettled = player?.level === world.main.shown.hash && !overlays.has("paths");
+  if (isSettled && performance.now() < framedAt + SUMMARY_FRAME_MS) return;
   const view = shown === "watch" ? views.watch.view() : null;
   const lights = view ? (world.summary?.light_entities ?? 0) : 0;
   if (performance.now() < framedAt + lights / LIGHTS_PER_MS) return;
   framedAt = performance.now();
-  const frame = await api.ask("frame", { space: world.space, view });
+  const where = { space: world.space, space_of: player?.id };
+  const frame = await api.ask("frame", { ...where, view, overlays: [...overlays] });
   if (!(frame instanceof ArrayBuffer)) return;
   world.take(frame);
-  world.main.follow(api, world.summary); // not awaited, so that frames go on meanwhile
+  world.main.follow(api, world.summary, overlays);
 }
 
 function animate(now) {
   requestAnimationFrame(animate);
-  views.play.steer(shown === "play");
+  const seconds = Math.min(now - animatedAt, LONGEST_STEP_MS) / 1000;
+  animatedAt = now;
+  stage.update();
+  for (const [name, view] of Object.entries(views)) view.steer(name === shown, seconds);
   world.advance(now);
   views[shown]?.draw(now);
 }

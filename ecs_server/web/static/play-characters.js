@@ -1,8 +1,8 @@
 // How each kind of character looks in Play, with its name and health.
 
-import { drawCircle, drawDart, drawLabel } from "./canvas.js";
+import { drawCircle, drawDart, drawBadge } from "./canvas.js";
 import { clamp } from "./numbers.js";
-import { faded, palette } from "./palette.js";
+import { blended, faded, palette } from "./palette.js";
 import { idTags, stackLabel } from "./play-nearby.js";
 
 const MOST_NPC_NAMES = 12; // the nearest; a whole crowd's would hide the crowd
@@ -10,6 +10,8 @@ const LONGEST_NAME = 24; // characters
 const BAR_WIDTH = 26;
 const DEAD_OPACITY = 0.3;
 const DOUBLING_HEIGHT = 400; // UU over the floor, at which a character looks twice the size
+const OTHER_FLOOR = 250; // UU above or below the player
+const OTHER_FLOOR_OPACITY = 0.4;
 const Z_ERROR = 2; // UU; others' heights are rounded
 
 export function colourOf({ kind }) {
@@ -17,57 +19,74 @@ export function colourOf({ kind }) {
   return Object.hasOwn(colours, kind) ? colours[kind] : palette.npc;
 }
 
-/** `others` are nearest first. */
-export function drawOthers(context, camera, client, others) {
-  const size = Math.max(camera.characterRadius, 4);
-  const tags = idTags(client);
+/** `{ state, name, colour, health }` for each of `others`, which are nearest first. */
+export function tagsOf(client, others) {
+  const ids = idTags(client);
   const npcs = others.filter(({ kind, name }) => kind !== "player" && name);
   const named = new Set(npcs.slice(0, MOST_NPC_NAMES));
-  // Piles come last, since one lies under whoever dropped it.
-  const isPile = ({ kind }) => kind === "item";
-  for (const other of [...others.filter((each) => !isPile(each)), ...others.filter(isPile)]) {
-    context.globalAlpha = 1;
-    const [x, y, radius] = lift(context, camera, client, other, size);
-    const health = client.combat?.health(other.id);
-    const loot = client.inventory?.loot(other.id);
-    const name = shortened(loot ? stackLabel(loot) : other.name) + (tags.get(other.id) ?? "");
-    const isPlayer = other.kind === "player";
-    context.globalAlpha = health?.points === 0 ? DEAD_OPACITY : 1;
-    context.fillStyle = colourOf(other);
-    if (isPlayer) drawDisc(context, x, y, radius, other.yaw, palette.player);
-    else if (other.kind === "item") drawDiamond(context, x, y, 0.6 * radius);
-    else drawDart(context, x, y, radius, other.yaw);
+  return others.map((state) => {
+    const health = client.combat?.health(state.id);
+    const loot = client.inventory?.loot(state.id);
+    const name = shortened(loot ? stackLabel(loot) : state.name) + (ids.get(state.id) ?? "");
+    const isPlayer = state.kind === "player";
+    return {
+      state,
+      name: isPlayer || named.has(state) ? name : "",
+      colour: isPlayer ? palette.text : blended(colourOf(state), palette.text, 0.3),
+      health: health && (isPlayer || health.points < health.maximum) ? health : null,
+    };
+  });
+}
 
-    const isNamed = isPlayer || named.has(other);
-    const colour = isPlayer ? palette.text : faded(colourOf(other), 0.8);
-    const hasBar = health && (isPlayer || health.points < health.maximum);
-    const bottom = isPile(other) ? y + radius + 14 : y - radius - 5;
-    drawTag(context, x, bottom, isNamed ? name : "", colour, hasBar ? health : null);
+export function ownTag({ me, characters, combat }) {
+  const name = shortened(characters.get(me.id).name);
+  return { state: me, name, colour: palette.text, health: combat?.health() };
+}
+
+/** On the map. `others` are nearest first, and `surfaces` are a mesh level's, or null. */
+export function drawOthers(context, camera, client, others, surfaces) {
+  const size = Math.max(camera.characterRadius, 4);
+  const tags = tagsOf(client, others);
+  // Piles come last, since one lies under whoever dropped it.
+  const isPile = ({ state }) => state.kind === "item";
+  for (const tag of [...tags.filter((each) => !isPile(each)), ...tags.filter(isPile)]) {
+    const other = tag.state;
+    const isOnOtherFloor = surfaces && Math.abs(other.z - client.me.z) > OTHER_FLOOR;
+    context.globalAlpha = isOnOtherFloor ? OTHER_FLOOR_OPACITY : 1;
+    const [x, y, radius] = lift(context, camera, client, other, size, surfaces);
+    if (tag.health?.points === 0) context.globalAlpha = DEAD_OPACITY;
+    context.fillStyle = colourOf(other);
+    if (other.kind === "player") drawDisc(context, x, y, radius, other.yaw, palette.player);
+    else if (isPile(tag)) drawDiamond(context, x, y, 0.6 * radius);
+    else drawDart(context, x, y, radius, other.yaw);
+    drawTag(context, x, isPile(tag) ? y + radius + 14 : y - radius - 5, tag);
   }
   context.globalAlpha = 1;
 }
 
-export function drawOwn(context, camera, client) {
-  const { me, confirmed, characters, combat } = client;
+export function drawOwn(context, camera, client, surfaces) {
+  const { me, confirmed } = client;
   const size = Math.max(camera.characterRadius, 4) + 1;
-  const [x, y, radius] = lift(context, camera, client, me, size);
-  const health = combat?.health();
+  const [x, y, radius] = lift(context, camera, client, me, size, surfaces);
+  const tag = ownTag(client);
   drawCircle(context, ...camera.toScreen(confirmed), size + 3, {
     fill: faded(palette.ghost, 0.12),
     stroke: palette.ghost,
     width: 1.5,
   });
-  context.globalAlpha = health?.points === 0 ? DEAD_OPACITY : 1;
+  context.globalAlpha = tag.health?.points === 0 ? DEAD_OPACITY : 1;
   drawDisc(context, x, y, radius, me.yaw, palette.own);
   context.globalAlpha = 1;
-  drawTag(context, x, y - radius - 8, shortened(characters.get(me.id).name), palette.text, health);
+  drawTag(context, x, y - radius - 8, tag);
 }
 
 /** Where and how large to draw a character. One in the air rises, grows, and leaves a shadow. */
-function lift(context, camera, { level, settings }, state, radius) {
+function lift(context, camera, { level, settings }, state, radius, surfaces) {
   const [x, y] = camera.toScreen(state);
   if (state.velocityZ === 0) return [x, y, radius];
-  const floor = level.floorAt(state.x, state.y, settings.capsuleRadius, state.z + Z_ERROR);
+  const floor = surfaces
+    ? (surfaces.floorUnder(state.x, state.y, state.z)?.z ?? -Infinity)
+    : level.floorAt(state.x, state.y, settings.capsuleRadius, state.z + Z_ERROR);
   const height = clamp(state.z - floor, 0, DOUBLING_HEIGHT);
   const shadow = { fill: "#000000b0", stroke: faded(palette.muted, 0.5) };
   drawCircle(context, x, y, 0.9 * radius, shadow);
@@ -90,7 +109,7 @@ function drawDiamond(context, x, y, radius) {
 }
 
 /** A name above a health bar, either of which may be missing. */
-function drawTag(context, x, bottom, name, colour, health) {
+export function drawTag(context, x, bottom, { name, colour, health }) {
   if (health) {
     const share = Math.min(health.points / health.maximum, 1);
     context.fillStyle = palette.line;
@@ -98,11 +117,11 @@ function drawTag(context, x, bottom, name, colour, health) {
     context.fillStyle = share > 1 / 3 ? palette.own : palette.danger;
     context.fillRect(x - BAR_WIDTH / 2, bottom - 3, BAR_WIDTH * share, 3);
   }
-  if (name) drawLabel(context, name, x, bottom - (health ? 7 : 0), colour);
+  if (name) drawBadge(context, name, x, bottom - (health ? 9 : 0), colour);
 }
 
-function shortened(name) {
-  const characters = [...name];
-  if (characters.length <= LONGEST_NAME) return name;
-  return `${characters.slice(0, LONGEST_NAME - 1).join("")}…`;
+export function shortened(text, longest = LONGEST_NAME) {
+  const characters = [...text];
+  if (characters.length <= longest) return text;
+  return `${characters.slice(0, longest - 1).join("")}…`;
 }

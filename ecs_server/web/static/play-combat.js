@@ -6,13 +6,14 @@ import { brief, whole } from "./numbers.js";
 import { faded, palette } from "./palette.js";
 import { bearing, nameOf, nearby } from "./play-nearby.js";
 import { report, showStatus } from "./play-status.js";
+import { pointOf } from "./vectors.js";
 import { sleep } from "./api.js";
 
 const HIT_SHOWN_MS = 900;
 const SWING_MS = 250;
 const LONGEST_TURN_MS = 1500;
 const POLL_MS = 10;
-const RADIANS = Math.PI / 180;
+const TARGET_RING = 60; // UU
 
 export class Combat {
   /** The yaw to hold while turning on a clicked target. */
@@ -94,35 +95,30 @@ export class Combat {
     if (this.aim === aim) this.aim = undefined;
   }
 
-  #paintReach(context, camera, others, now) {
+  #paintReach(sketch, others, now) {
     const { client } = this.#session;
     const rules = client.combat?.rules;
     if (!rules || !client.combat.health()?.points) return;
-    const [x, y] = camera.toScreen(client.me);
-    const [yaw, half] = [client.me.yaw * RADIANS, (rules.arc_degrees / 2) * RADIANS];
+    const [{ yaw }, half] = [client.me, rules.arc_degrees / 2];
     const flash = Math.min(Math.max(1 - (now - this.#swungAt) / SWING_MS, 0), 1);
-    context.beginPath();
-    context.moveTo(x, y);
-    context.arc(x, y, rules.range * camera.scale, yaw - half, yaw + half);
-    context.fillStyle = faded(palette.own, 0.12 + 0.4 * flash);
-    context.fill();
-
+    const colour = faded(palette.own, 0.12 + 0.4 * flash);
+    sketch.wedge(pointOf(client.me), rules.range, yaw - half, yaw + half, colour);
     const target = targetAhead(client, others);
-    if (!target) return;
-    const ring = { stroke: palette.danger, width: 1.5 };
-    drawCircle(context, ...camera.toScreen(target), camera.characterRadius + 4, ring);
+    if (target) sketch.ring(pointOf(target), TARGET_RING, palette.danger, 2);
   }
 
   #paintHits(context, camera, others, now) {
     const present = [this.#session.client.me, ...others];
     context.save();
+    Object.assign(context, { shadowColor: palette.ground, shadowBlur: 3 });
     context.font = `bold ${context.font.replace(/^\d+px/, "14px")}`;
     for (const { target, place, damage, killed, isOwn, at } of this.#hits) {
       const age = Math.max((now - at) / HIT_SHOWN_MS, 0);
-      if (age >= 1) continue;
-      const [x, y] = camera.toScreen(present.find(({ id }) => id === target) ?? place);
+      const spot = age < 1 && camera.spot(present.find(({ id }) => id === target) ?? place);
+      if (!spot) continue;
+      const [x, y, size] = spot;
       const colour = faded(isOwn || killed ? palette.danger : palette.edited, 1 - age * age);
-      const radius = camera.characterRadius + (killed ? 40 : 12) * age;
+      const radius = size + (killed ? 40 : 12) * age;
       drawCircle(context, x, y, radius, { stroke: colour, width: 2 });
       drawLabel(context, `−${whole(damage)}`, x + radius + 4, y - 24 * age, colour, "left");
     }

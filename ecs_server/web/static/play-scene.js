@@ -1,16 +1,18 @@
 // Play's picture: only what this client has been sent, around its own character.
 
-import { Camera } from "./camera.js";
 import { drawCircle } from "./canvas.js";
 import { byId } from "./dom.js";
 import { onDragOrClick, onZoom } from "./gestures.js";
-import { LevelLayer } from "./level-layer.js";
+import { sameOrNew } from "./main-level.js";
 import { faded, palette } from "./palette.js";
-import { colourOf, drawOthers, drawOwn } from "./play-characters.js";
-import { distance, nearby } from "./play-nearby.js";
-import { beginScene, drawCrowd, drawGround, drawScale, drawViewRadius } from "./scenery.js";
+import { Play3d } from "./play-3d.js";
+import { colourOf } from "./play-characters.js";
+import { PlayMap } from "./play-map.js";
+import { nearby } from "./play-nearby.js";
+import { Speech } from "./play-speech.js";
+import { drawViewRadius } from "./scenery.js";
+import { apart, pointOf } from "./vectors.js";
 
-const CAMERA_LAG_MS = 180; // a camera that trails a little makes acceleration visible
 const TRAIL_MS = 3000;
 const RADAR_RADIUS = 70;
 const PICK_SLOP = 14; // pixels by which a click may miss
@@ -18,108 +20,122 @@ const TELEPORT = 400; // UU; a longer move in one frame counts as a teleport
 
 /** Fires "pick", with the character as its detail, when one is clicked. */
 export class PlayScene extends EventTarget {
-  /** Each is called as `paint(context, camera, others, now)`, below or above the characters. */
-  underlays = [];
+  /** Each is called as `paint(sketch, others, now)`, and lies under the characters. */
+  underlays = [(sketch, _, now) => this.#sketchTrail(sketch, now)];
+  /** Each is called as `paint(context, camera, others, now)`, and lies over everything. */
   overlays = [];
   #canvas = byId("play-canvas");
-  #camera = new Camera(0.26);
-  #level = new LevelLayer();
   #trail = [];
-  #drawnAt = -Infinity;
+  #opened = new Set();
   #session;
   #world;
+  #stage;
+  #map;
+  #inDepth;
 
-  constructor(session, world) {
+  constructor(session, world, stage) {
     super();
-    this.#session = session;
-    this.#world = world;
-    onZoom(this.#canvas, (factor) => this.#camera.zoom(factor));
-    onDragOrClick(this.#canvas, { drag() {}, click: (x, y) => this.#pick(x, y) });
-    session.addEventListener("change", () => {
-      this.#trail = [];
-      this.#drawnAt = -Infinity;
+    [this.#session, this.#world, this.#stage] = [session, world, stage];
+    this.#map = new PlayMap(this.#canvas, world, stage);
+    this.#inDepth = new Play3d(this.#canvas, world, stage);
+    const speech = new Speech(session);
+    this.overlays.push((...picture) => speech.draw(...picture));
+    onZoom(this.#canvas, (factor) => this.#view.camera.zoom(factor));
+    onDragOrClick(this.#canvas, {
+      drag: (right, down) => this.turn(right, down),
+      click: (x, y) => this.#pick(x, y),
     });
+    session.addEventListener("change", () => this.#restart());
+  }
+
+  /** Turns the 3D camera, as a drag of so many pixels does. */
+  turn(right, down) {
+    if (this.#stage.is3d) this.#inDepth.camera.turn(right, down);
+  }
+
+  /** A stick's x and y on the screen, in world axes. */
+  toWorldAxes(x, y) {
+    return this.#stage.is3d ? this.#inDepth.camera.toWorldAxes(x, y) : [x, y];
   }
 
   draw(now) {
-    const camera = this.#camera;
     const { client } = this.#session;
-    const { summary } = this.#world;
-    const context = beginScene(this.#canvas, camera);
+    const { summary, main } = this.#world;
     if (!summary) return;
-    if (client) this.#follow(client.me, now);
-    drawGround(context, camera, summary.half_extent);
-    this.#level.draw(context, camera, client?.level ?? this.#world.main.level);
     if (!client) {
-      drawCrowd(context, camera, this.#world);
+      this.#view.drawWorld();
       return;
     }
-
+    this.#extendTrail(client.me, now);
+    this.#opened = sameOrNew(this.#opened, openDoorsOf(client, main));
     const others = nearby(client);
-    drawViewRadius(context, camera.toScreen(client.confirmed), camera.scale, summary);
-    this.#drawTrail(context, now);
-    for (const paint of this.underlays) paint(context, camera, others, now);
-    drawOthers(context, camera, client, others);
-    drawOwn(context, camera, client);
+    const underlay = (sketch) => this.underlays.forEach((paint) => paint(sketch, others, now));
+    const { camera } = this.#view;
+    const context = this.#view.draw({ client, others, opened: this.#opened, underlay, now });
     for (const paint of this.overlays) paint(context, camera, others, now);
     drawRadar(context, camera, client.confirmed, others, summary);
-    drawScale(context, camera);
   }
 
-  #pick(screenX, screenY) {
+  get #view() {
+    return this.#stage.is3d ? this.#inDepth : this.#map;
+  }
+
+  #restart() {
+    this.#trail = [];
+    this.#map.jump();
+  }
+
+  #pick(x, y) {
     const { client } = this.#session;
     if (!client) return;
-    const camera = this.#camera;
-    const [x, y] = camera.toWorld(screenX, screenY);
-    const miss = (other) => distance(other, { x, y }) * camera.scale;
     // Where they overlap, a click picks a pile first, then a living character, then any other.
     const { inventory, combat } = client;
     const rank = ({ id }) => (inventory?.loot(id) ? 0 : combat?.health(id)?.points ? 1 : 2);
-    const cost = (other) => miss(other) + rank(other) * camera.characterRadius;
-    const [detail] = nearby(client)
-      .filter((other) => miss(other) <= camera.characterRadius + PICK_SLOP)
+    const cost = ({ other, miss, radius }) => miss + rank(other) * radius;
+    const [best] = nearby(client)
+      .map((other) => ({ other, ...this.#view.missOf(other, x, y) }))
+      .filter(({ miss }) => miss <= PICK_SLOP)
       .sort((a, b) => cost(a) - cost(b));
-    if (detail) this.dispatchEvent(new CustomEvent("pick", { detail }));
+    if (best) this.dispatchEvent(new CustomEvent("pick", { detail: best.other }));
   }
 
-  #follow({ x, y }, now) {
-    const last = this.#trail.at(-1);
-    if (last && distance(last, { x, y }) > TELEPORT) [this.#trail, this.#drawnAt] = [[], -Infinity];
-    const share = 1 - Math.exp((this.#drawnAt - now) / CAMERA_LAG_MS);
-    this.#camera.x += (x - this.#camera.x) * share;
-    this.#camera.y += (y - this.#camera.y) * share;
-    this.#drawnAt = now;
-    this.#trail.push({ x, y, at: now });
-    while (this.#trail[0].at < now - TRAIL_MS) this.#trail.shift();
+  #extendTrail(me, now) {
+    const [place, last] = [pointOf(me), this.#trail.at(-1)];
+    const step = last ? apart(last.place, place) : TELEPORT;
+    if (step > TELEPORT) this.#restart();
+    if (step > 0) this.#trail.push({ place, at: now });
+    while (this.#trail.length > 1 && this.#trail[0].at < now - TRAIL_MS) this.#trail.shift();
   }
 
-  #drawTrail(context, now) {
-    context.lineWidth = 2.5;
+  #sketchTrail(sketch, now) {
     this.#trail.reduce((from, to) => {
-      context.strokeStyle = faded(palette.own, 0.7 * (1 - (now - to.at) / TRAIL_MS));
-      context.beginPath();
-      context.moveTo(...this.#camera.toScreen(from));
-      context.lineTo(...this.#camera.toScreen(to));
-      context.stroke();
+      const colour = faded(palette.own, 0.7 * Math.max(1 - (now - to.at) / TRAIL_MS, 0));
+      sketch.line([from.place, to.place], colour, 2.5);
       return to;
     });
   }
 }
 
-/** The whole view radius, which at a playable zoom is wider than the screen. */
+/** As the client predicts against them, unless it is on another level than the one drawn. */
+function openDoorsOf(client, main) {
+  return [...main.opened];
+}
+
+/** The whole view radius, which is wider than the screen. It turns with the camera. */
 function drawRadar(context, camera, centre, others, summary) {
   const radius = Math.min(RADAR_RADIUS, camera.width / 10, camera.height / 5);
-  const [x, y] = [camera.width, camera.height].map((side) => side - radius - 22);
   const scale = radius / summary.leave_radius;
+  const [rightX, rightY] = camera.right;
   context.save();
-  drawCircle(context, x, y, radius + 6, { fill: palette.ground, stroke: palette.line });
+  context.translate(camera.width - radius - 22, camera.height - radius - 22);
+  drawCircle(context, 0, 0, radius + 6, { fill: palette.ground, stroke: palette.line });
   context.clip();
-  drawViewRadius(context, [x, y], scale, summary);
+  context.rotate(-Math.atan2(rightY, rightX));
+  drawViewRadius(context, [0, 0], scale, summary);
   for (const other of others) {
     context.fillStyle = colourOf(other);
-    const [right, down] = [(other.x - centre.x) * scale, (other.y - centre.y) * scale];
-    context.fillRect(x + right - 1, y + down - 1, 2, 2);
+    context.fillRect((other.x - centre.x) * scale - 1, (other.y - centre.y) * scale - 1, 2, 2);
   }
-  drawCircle(context, x, y, 3, { fill: palette.own });
+  drawCircle(context, 0, 0, 3, { fill: palette.own });
   context.restore();
 }

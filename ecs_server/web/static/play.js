@@ -14,13 +14,14 @@ import { TradePanel } from "./play-trade.js";
 export class Play {
   #controls = new Controls();
   #session;
+  #scene;
   #combat;
   #panels;
 
-  constructor(api, world) {
+  constructor(api, world, stage) {
     const [session, controls] = [new Session(api), this.#controls];
-    const scene = new PlayScene(session, world);
-    this.#session = session;
+    const scene = new PlayScene(session, world, stage);
+    [this.#session, this.#scene] = [session, scene];
     this.#combat = new Combat(session, controls, scene);
     this.#panels = [scene, new Readings(session), this.#combat, new Bag(session, controls, scene)];
     this.#panels.push(new TradePanel(session));
@@ -34,15 +35,25 @@ export class Play {
     return this.#session.client !== null;
   }
 
+  /** The character's id and the hash of its level, or null if nobody is playing. */
+  get player() {
+    const { client } = this.#session;
+    return client && { id: client.me.id, level: client.level.hash };
+  }
+
   get silentMs() {
     return this.#session.client?.silentMs ?? 0;
   }
 
   /** Call on every frame: while another tab is shown, the character stays, standing still. */
-  steer(isShown) {
-    const { x, y, isSprinting, isJumping } = this.#controls.read(isShown && this.isJoined);
+  steer(isShown, seconds) {
+    const { x, y, turn, isSprinting, isJumping } = this.#controls.read(isShown && this.isJoined);
     const buttons = (isSprinting ? SPRINT : 0) | (isJumping ? JUMP : 0);
-    this.#session.client?.move(x, y, { yaw: this.#combat.aim, buttons });
+    this.#scene.turn(...turn.map((pixels) => pixels * seconds));
+    this.#session.client?.move(...this.#scene.toWorldAxes(x, y), {
+      yaw: this.#combat.aim,
+      buttons,
+    });
   }
 
   draw(now) {

@@ -43,16 +43,18 @@ function drawGrid(context, camera, step, opacity) {
   }
 }
 
-export function drawCrowd(context, camera, world) {
+/** Those who stand above the `cut` are faint. */
+export function drawCrowd(context, camera, world, cut = Infinity) {
   const [left, top] = camera.toWorld(-100, -100);
   const [right, bottom] = camera.toWorld(camera.width + 100, camera.height + 100);
-  const [walkers, players] = [[], []];
+  const [walkers, players, above] = [[], [], []];
   for (let row = 0; row < world.characterCount; row++) {
     const x = world.x[row];
     const y = world.y[row];
     if (x < left || x > right || y < top || y > bottom) continue;
-    (world.isPlayer[row] ? players : walkers).push(row);
+    (world.z[row] > cut ? above : world.isPlayer[row] ? players : walkers).push(row);
   }
+  drawRows(context, camera, world, above, faded(palette.crowd, 0.3), 4.5);
   drawRows(context, camera, world, walkers, palette.crowd, 4.5);
   drawRows(context, camera, world, players, palette.own, 6.5);
 }

@@ -1,41 +1,40 @@
-import { Camera } from "./camera.js";
-import { drawCircle } from "./canvas.js";
+import { Controls } from "./controls.js";
 import { byId, setText } from "./dom.js";
 import { onDragOrClick, onZoom } from "./gestures.js";
-import { LevelLayer } from "./level-layer.js";
-import { point, whole } from "./numbers.js";
-import { palette } from "./palette.js";
-import {
-  beginScene,
-  drawCrowd,
-  drawGround,
-  drawLightEntities,
-  drawScale,
-  drawViewRadius,
-} from "./scenery.js";
+import { whole } from "./numbers.js";
+import { UP } from "./vectors.js";
+import { Watch3d } from "./watch-3d.js";
 import { ComponentList } from "./watch-components.js";
+import { showDoors } from "./watch-doors.js";
 import { Inspector } from "./watch-inspector.js";
+import { WatchMap } from "./watch-map.js";
 import { showSearch } from "./watch-search.js";
 import { showStatistics } from "./watch-statistics.js";
 
-const CLICK_REACH = 14; // pixels
-const VIEW_MARGIN = 40; // pixels beyond the map's edge, so that panning shows no gap
+const ROOF_SAMPLES = 60; // of the characters, or else of the spawn points
 
-/** The Watch tab: a map of the entities in one space. */
+/** The Watch tab: the entities in one space, on a map or in 3D. */
 export class Watch {
   #canvas = byId("watch-canvas");
-  #camera = new Camera(0.1);
-  #level = new LevelLayer();
-  #awaitsFit = true;
+  #controls = new Controls();
+  #unfitted; // the views that have yet to be aimed at this space
+  #cutFor = null; // the space for which a cut was last chosen
   #pointer = null;
   #world;
+  #stage;
+  #map;
+  #inDepth;
   #inspector;
   #components;
 
-  constructor(api, world) {
-    this.#world = world;
+  constructor(api, world, stage) {
+    [this.#world, this.#stage] = [world, stage];
+    this.#map = new WatchMap(this.#canvas, world, stage);
+    this.#inDepth = new Watch3d(this.#canvas, world, stage);
+    this.#unfitted = new Set([this.#map, this.#inDepth]);
     this.#inspector = new Inspector(api, (space) => this.#showSpace(space));
     showStatistics(world);
+    showDoors(world);
     this.#bindPointer();
     this.#bindTools();
     this.#bindSpaces();
@@ -47,55 +46,75 @@ export class Watch {
     this.#components = new ComponentList(api, choose);
   }
 
-  /** What the map shows, for the server to choose the entities of a frame by. */
+  /** What is on show, for the server to choose the entities of a frame by. */
   view() {
-    const camera = this.#camera;
-    const [left, top] = camera.toWorld(-VIEW_MARGIN, -VIEW_MARGIN);
-    const [right, bottom] = camera.toWorld(camera.width + VIEW_MARGIN, camera.height + VIEW_MARGIN);
+    const [left, top, right, bottom] = this.#view.area;
     const [component, selected] = [this.#components.chosen, this.#inspector.id];
     return { left, top, right, bottom, component, selected };
   }
 
-  draw() {
-    const [camera, world] = [this.#camera, this.#world];
-    const context = beginScene(this.#canvas, camera);
-    if (world.summary?.space !== world.space) return;
-    if (this.#awaitsFit) {
-      camera.fit(world.bounds());
-      this.#awaitsFit = world.characterCount === 0;
-    }
-    const row = world.ids.indexOf(this.#inspector.id);
-    const selected = row < 0 ? null : { x: world.x[row], y: world.y[row] };
-    if (selected && this.#inspector.isFollowing) Object.assign(camera, selected);
+  /** Call on every frame, with the time since the last. */
+  steer(isShown, seconds) {
+    const isFlying = isShown && this.#stage.is3d;
+    const held = this.#controls.read(isFlying);
+    if (isFlying && this.#inDepth.fly(held, seconds)) this.#takeOver();
+  }
 
-    drawGround(context, camera, world.summary.half_extent);
-    this.#level.draw(context, camera, world.main.level, world.main.marks);
-    drawLightEntities(context, camera, world);
-    drawCrowd(context, camera, world);
-    if (selected) {
-      const at = camera.toScreen(selected);
-      if (row < world.characterCount) drawViewRadius(context, at, camera.scale, world.summary);
-      drawCircle(context, ...at, camera.characterRadius + 9, { stroke: palette.text, width: 1.5 });
+  draw(now) {
+    const [world, view] = [this.#world, this.#view];
+    if (world.summary?.space !== world.space) return;
+    this.#offerCut();
+    const row = world.ids.indexOf(this.#inspector.id);
+    const selected = row < 0 ? null : world.placeOf(row);
+    const isFollowing = Boolean(selected) && this.#inspector.isFollowing;
+    if (this.#unfitted.has(view) && !world.main.isLoading) {
+      view.fit(this.#levelBox ?? world.bounds());
+      if (world.characterCount || isFollowing || this.#levelBox) this.#unfitted.delete(view);
     }
-    drawScale(context, camera);
+    view.draw({ selected, isFollowing, now });
+
     const [drawn, inView] = [world.count - world.characterCount, world.summary.lights_in_view];
     const note = `Showing ${whole(drawn)} of ${whole(inView)} light entities here; zoom in for all`;
     setText(byId("thinned"), drawn < inView ? note : "");
-    setText(byId("pointer"), this.#pointer ? point(...camera.toWorld(...this.#pointer)) : "");
+    setText(byId("pointer"), this.#pointer ? view.describe(...this.#pointer) : "");
+  }
+
+  get #view() {
+    return this.#stage.is3d ? this.#inDepth : this.#map;
+  }
+
+  /** Around a mesh level; null for any other. */
+  get #levelBox() {
+    const { main, summary } = this.#world;
+    return main.shown.isMesh ? main.shown.surfaces(summary.half_extent).box : null;
+  }
+
+  /** A level that is mostly indoors starts with its roof cut away. */
+  #offerCut() {
+    const [world, stage, box] = [this.#world, this.#stage, this.#levelBox];
+    stage.options.offerCut(box);
+    if (!box || this.#cutFor === world.space) return;
+    this.#cutFor = world.space;
+    const { length } = world.x.subarray(0, Math.min(world.characterCount, ROOF_SAMPLES));
+    const standing = Array.from({ length }, (_, row) => [world.x[row], world.y[row], world.z[row]]);
+    const places = length ? standing : world.main.shown.spawns.slice(0, ROOF_SAMPLES);
+    const surfaces = stage.surfaces(world.main.opened);
+    const roofed = places.filter(([x, y, z]) => surfaces.cast([x, y, stage.cutOver(z)], UP));
+    const highest = Math.max(...roofed.map(([, , z]) => z));
+    stage.options.cut = 2 * roofed.length > places.length ? stage.cutOver(highest) : Infinity;
   }
 
   #bindPointer() {
-    const [canvas, camera, world] = [this.#canvas, this.#camera, this.#world];
+    const canvas = this.#canvas;
     onZoom(canvas, (...how) => this.#zoom(...how));
     onDragOrClick(canvas, {
-      drag: (right, down) => {
-        this.#takeOver();
-        camera.pan(right, down);
+      drag: (...how) => {
+        this.#unfitted.delete(this.#view);
+        if (this.#view.drag(...how)) this.#takeOver();
       },
       click: (x, y) => {
-        const reach = Math.max(CLICK_REACH, camera.characterRadius) / camera.scale;
         // Clicking again selects the next of the entities that overlap here.
-        const ids = world.near(...camera.toWorld(x, y), reach);
+        const ids = this.#view.entitiesAt(x, y);
         this.#inspector.select(ids[(ids.indexOf(this.#inspector.id) + 1) % ids.length] ?? null);
       },
     });
@@ -107,11 +126,12 @@ export class Watch {
 
   #bindTools() {
     const world = this.#world;
+    const wholeWorld = () => [-1, -1, 0, 1, 1, 0].map((side) => side * world.summary.half_extent);
     const tools = {
       "zoom-in": () => this.#zoom(1.5),
       "zoom-out": () => this.#zoom(1 / 1.5),
       "fit-crowd": () => this.#fit(world.bounds()),
-      "fit-world": () => this.#fit([-1, -1, 1, 1].map((side) => side * world.summary.half_extent)),
+      "fit-world": () => this.#fit(this.#levelBox ?? wholeWorld()),
       "next-player": () => this.#followNextPlayer(),
     };
     for (const [id, use] of Object.entries(tools)) {
@@ -144,7 +164,7 @@ export class Watch {
   #showSpace(space) {
     if (space === this.#world.space) return;
     this.#world.space = byId("space").value = space;
-    this.#awaitsFit = true;
+    this.#unfitted = new Set([this.#map, this.#inDepth]);
   }
 
   #followNextPlayer() {
@@ -158,18 +178,18 @@ export class Watch {
   }
 
   #zoom(...how) {
-    this.#awaitsFit = false;
-    this.#camera.zoom(...how);
+    this.#unfitted.delete(this.#view);
+    this.#view.zoom(...how);
   }
 
   #fit(bounds) {
     this.#takeOver();
-    this.#camera.fit(bounds);
+    this.#view.fit(bounds);
   }
 
   /** Stop whatever moves the camera by itself. */
   #takeOver() {
-    this.#awaitsFit = false;
+    this.#unfitted.delete(this.#view);
     this.#inspector.follow(false);
   }
 }

@@ -2,7 +2,7 @@
 
 import { MainLevel } from "./main-level.js";
 
-const DOT_BYTES = 24; // f64 id, f32 x, y and yaw, u16 is_player and is_light
+const DOT_BYTES = 28; // f64 id, f32 x, y and yaw, u16 is_player and is_light, f32 z
 const GLIDE_MS = 120; // a little over the time between frames, so that a late one does not stall
 const JUMP_SECONDS = 1;
 
@@ -16,10 +16,10 @@ export class World extends EventTarget {
   ids = new Float64Array();
   x = new Float32Array();
   y = new Float32Array();
+  z = new Float32Array();
   yaw = new Float32Array();
   isPlayer = new Uint8Array();
-  #targetX = new Float32Array();
-  #targetY = new Float32Array();
+  #targets = [[], [], []]; // x, y and z
   #movedAt = 0;
   #arrivesAt = 0;
 
@@ -30,7 +30,7 @@ export class World extends EventTarget {
     const count = (buffer.byteLength - 4 - size) / DOT_BYTES;
     const ids = new Float64Array(count);
     const isPlayer = new Uint8Array(count);
-    const [x, y, yaw] = Array.from({ length: 3 }, () => new Float32Array(count));
+    const [x, y, z, yaw] = Array.from({ length: 4 }, () => new Float32Array(count));
     let characterCount = count;
     for (let row = 0, at = 4 + size; row < count; row++, at += DOT_BYTES) {
       ids[row] = view.getFloat64(at, true);
@@ -39,13 +39,14 @@ export class World extends EventTarget {
       yaw[row] = view.getFloat32(at + 16, true);
       isPlayer[row] = view.getUint16(at + 20, true);
       characterCount -= view.getUint16(at + 22, true);
+      z[row] = view.getFloat32(at + 24, true);
     }
 
-    [this.#targetX, this.#targetY] = [x.slice(), y.slice()];
+    this.#targets = [x.slice(), y.slice(), z.slice()];
     const elapsed = summary.time - this.summary?.time;
     const isNext = elapsed >= 0 && elapsed < JUMP_SECONDS && summary.space === this.summary.space;
-    if (isNext) this.#startWhereShown(ids, x, y);
-    Object.assign(this, { summary, count, characterCount, ids, x, y, yaw, isPlayer });
+    if (isNext) this.#startWhereShown(ids, x, y, z);
+    Object.assign(this, { summary, count, characterCount, ids, x, y, z, yaw, isPlayer });
     this.#arrivesAt = performance.now() + GLIDE_MS;
     this.dispatchEvent(new Event("frame"));
   }
@@ -54,11 +55,20 @@ export class World extends EventTarget {
   advance(now) {
     const left = this.#arrivesAt - this.#movedAt;
     const share = left > 0 ? Math.min((now - this.#movedAt) / left, 1) : 1;
-    for (let row = 0; row < this.count; row++) {
-      this.x[row] += (this.#targetX[row] - this.x[row]) * share;
-      this.y[row] += (this.#targetY[row] - this.y[row]) * share;
-    }
+    [this.x, this.y, this.z].forEach((shown, axis) => {
+      const target = this.#targets[axis];
+      for (let row = 0; row < this.count; row++) shown[row] += (target[row] - shown[row]) * share;
+    });
     this.#movedAt = now;
+  }
+
+  placeOf(row) {
+    return {
+      x: this.x[row],
+      y: this.y[row],
+      z: this.z[row],
+      isCharacter: row < this.characterCount,
+    };
   }
 
   /** The ids of those within `reach` of a point, nearest first. */
@@ -71,17 +81,16 @@ export class World extends EventTarget {
     return found.sort((a, b) => a.distance - b.distance).map(({ id }) => id);
   }
 
-  /** [left, top, right, bottom] around the characters, or else around the spawn square. */
+  /** The lowest and the highest corner around the characters, or else around the spawn square. */
   bounds() {
     const half = this.summary.spawn_half_extent;
-    if (!this.characterCount) return [-half, -half, half, half];
-    const [x, y] = [this.x, this.y].map((column) => column.subarray(0, this.characterCount));
-    const least = (column) => column.reduce((a, b) => Math.min(a, b));
-    const most = (column) => column.reduce((a, b) => Math.max(a, b));
-    return [least(x), least(y), most(x), most(y)];
+    if (!this.characterCount) return [-half, -half, 0, half, half, 0];
+    const columns = [this.x, this.y, this.z].map((each) => each.subarray(0, this.characterCount));
+    const corner = (pick) => columns.map((column) => column.reduce((a, b) => pick(a, b)));
+    return [...corner(Math.min), ...corner(Math.max)];
   }
 
-  #startWhereShown(ids, x, y) {
+  #startWhereShown(ids, x, y, z) {
     let rows; // needed only when somebody has come or gone
     ids.forEach((id, row) => {
       let old = row;
@@ -92,6 +101,7 @@ export class World extends EventTarget {
       if (old === undefined) return;
       x[row] = this.x[old];
       y[row] = this.y[old];
+      z[row] = this.z[old];
     });
   }
 }

@@ -1,0 +1,131 @@
+// One picture of the 3D view, as plain numbers. Equal pictures need drawing only once.
+
+import { packedColour } from "./palette.js";
+import { Sketch } from "./sketch.js";
+import { RADIANS } from "./vectors.js";
+
+const LEAST_FINE_PIXELS = 9; // of a capsule's radius; a smaller one has fewer sides
+const LEAST_PIXELS = 1.6; // a figure that would be smaller is drawn larger than life
+const LEAST_BLOTTED_PIXELS = 2.5;
+const MOST_ENLARGED = 40;
+const BLOT_FADE_HEIGHT = 900; // UU
+const LEAST_STEM = 30; // UU over the floor, from which a line joins a figure to its blot
+
+/** Rows of floats that each end in a colour. */
+class Rows {
+  count = 0;
+  #length = 0;
+  #words = new Uint32Array(256);
+  #floats = new Float32Array(this.#words.buffer);
+
+  add(colour, ...numbers) {
+    if (this.#length + numbers.length >= this.#words.length) {
+      const old = this.#words;
+      this.#words = new Uint32Array(2 * old.length);
+      this.#words.set(old);
+      this.#floats = new Float32Array(this.#words.buffer);
+    }
+    for (const number of numbers) this.#floats[this.#length++] = number;
+    this.#words[this.#length++] = packedColour(colour);
+    this.count++;
+  }
+
+  get words() {
+    return this.#words.subarray(0, this.#length);
+  }
+}
+
+export class Picture extends Sketch {
+  /** Trees of triangles to tint, each with the uniforms that say how. */
+  tints = [];
+  /** How strongly lines show through what hides them. */
+  throughWalls = 0;
+  figures = { fine: new Rows(), coarse: new Rows(), gems: new Rows(), faint: new Rows() };
+  blots = new Rows();
+  lines = new Rows();
+  fills = new Rows();
+  #planes;
+
+  constructor(camera, surfaces, gridStrength) {
+    super();
+    Object.assign(this, { camera, surfaces, gridStrength });
+    this.#planes = camera.planes;
+  }
+
+  /** A capsule, with its feet at (x, y, z). A colour with an opacity makes it see-through. */
+  character(x, y, z, yaw, colour) {
+    const pixels = this.#pixelsAt(x, y, z);
+    if (!pixels) return;
+    const { fine, coarse, faint } = this.figures;
+    const rows = colour.length > 7 ? faint : pixels < LEAST_FINE_PIXELS ? coarse : fine;
+    this.#stand(rows, x, y, z, yaw, colour, pixels, 1.5);
+  }
+
+  gem(x, y, z, yaw, colour) {
+    const pixels = this.#pixelsAt(x, y, z);
+    if (pixels) this.#stand(this.figures.gems, x, y, z, yaw, colour, pixels, 0.9);
+  }
+
+  line(points, colour, width) {
+    for (let at = 1; at < points.length; at++) {
+      const [from, to] = [points[at - 1], points[at]];
+      this.lines.add(colour, from[0], from[1], from[2], to[0], to[1], to[2], width);
+    }
+  }
+
+  fan(points, colour) {
+    for (let at = 2; at < points.length; at++) {
+      for (const corner of [0, at - 1, at]) this.fills.add(colour, ...points[corner]);
+    }
+  }
+
+  /** Lists whose items are all equal to another picture's if it looks the same. */
+  get contents() {
+    const { camera, surfaces, tints } = this;
+    const { width, height, body } = camera;
+    const view = [width, height, body.radius, body.height, camera.distance];
+    const look = [surfaces.solid, surfaces.cut, this.gridStrength, this.throughWalls];
+    const rows = [...Object.values(this.figures), this.blots, this.lines, this.fills];
+    return [
+      [...view, ...look, ...camera.eye, ...camera.matrix],
+      tints.flatMap(({ tree, leastUpright }) => [tree, leastUpright]),
+      ...rows.map(({ words }) => words),
+    ];
+  }
+
+  /** A character's radius in pixels there, or 0 if it is out of sight or the camera is in it. */
+  #pixelsAt(x, y, z) {
+    const { eye, body, focalLength } = this.camera;
+    const middle = z + body.height / 2;
+    if (z > this.surfaces.cut) return 0;
+    for (const plane of this.#planes) {
+      if (plane[0] * x + plane[1] * y + plane[2] * middle + plane[3] < -2 * body.height) return 0;
+    }
+    const aside = Math.sqrt((x - eye[0]) ** 2 + (y - eye[1]) ** 2);
+    const above = Math.max(Math.abs(middle - eye[2]) - body.height / 2, 0);
+    const range = Math.sqrt(aside * aside + above * above);
+    return range < 2.5 * body.radius ? 0 : (body.radius * focalLength) / range;
+  }
+
+  #stand(rows, x, y, z, yaw, colour, pixels, blotRadii) {
+    const size = Math.min(Math.max(LEAST_PIXELS / pixels, 1), MOST_ENLARGED);
+    rows.add(colour, x, y, z, yaw * RADIANS, size);
+    const floor = pixels >= LEAST_BLOTTED_PIXELS && this.surfaces.floorUnder(x, y, z);
+    if (!floor) return;
+    const height = Math.max(z - floor.z, 0);
+    const [leanX, leanY, upright] = floor.normal;
+    const slope = upright > 0.5 ? [-leanX / upright, -leanY / upright] : [0, 0];
+    const radius =
+      blotRadii * this.camera.body.radius * (1 - 0.4 * Math.min(height / BLOT_FADE_HEIGHT, 1));
+    this.blots.add("#0a122480", x, y, floor.z, radius, ...slope);
+    if (height > LEAST_STEM)
+      this.line(
+        [
+          [x, y, floor.z],
+          [x, y, z],
+        ],
+        "#0a122460",
+        1.5,
+      );
+  }
+}
