@@ -61,7 +61,7 @@ export class ShownLevel {
     this.#surfaces = new Surfaces({
       triangles: this.#triangles,
       ground: ground && groundTriangles(ground),
-      surround: isEndless && beyond(),
+      surround: isEndless ? beyond() : null,
     });
     return this.#surfaces;
   }
