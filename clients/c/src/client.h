@@ -106,6 +106,7 @@ typedef struct ecs_quantized {
 typedef struct ecs_slot {
     ecs_description who;
     ecs_track track;
+    uint64_t tracked; /* whose track it is, while a datagram is being applied */
     ecs_quantized history[ECS_WINDOW]; /* by tick */
 } ecs_slot;
 

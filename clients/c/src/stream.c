@@ -157,17 +157,36 @@ static ecs_state expanded(const ecs_quantized *from) {
     return state;
 }
 
+static bool is_new_in_slot(const ecs_client *client, const ecs_entry *entry) {
+    return entry->character && client->slots[entry->slot].who.id != entry->character;
+}
+
+/* A character that changes slots takes its track along. This comes before any entry is applied,
+ * since the same datagram may give its old slot to another. */
+static void move_tracks(ecs_client *client, size_t kept) {
+    ecs_slot *slots = client->slots, *end = slots + client->config.max_visible;
+    bool labelled = false;
+    for (const ecs_entry *entry = client->entries; entry < client->entries + kept; entry++) {
+        if (!is_new_in_slot(client, entry)) continue;
+        for (ecs_slot *slot = slots; !labelled && slot < end; slot++) slot->tracked = slot->who.id;
+        labelled = true;
+        ecs_slot *from = slots, *to = slots + entry->slot;
+        while (from < end && from->tracked != entry->character) from++;
+        if (from == end) continue;
+        ecs_track track = from->track;
+        from->track = to->track;
+        from->tracked = to->tracked;
+        to->track = track;
+        to->tracked = entry->character;
+    }
+}
+
 static void seat(ecs_client *client, ecs_slot *slot, const ecs_entry *entry) {
     memset(slot->history, 0, sizeof slot->history);
-    slot->track.count = 0;
+    if (slot->tracked != entry->character) slot->track.count = 0;
     /* It may still be in another slot, whose leave has not come yet. */
-    for (size_t i = 0; i < client->config.max_visible; i++) {
-        ecs_slot *stale = &client->slots[i];
-        if (stale->who.id != entry->character) continue;
-        slot->track = stale->track;
-        stale->who.id = 0;
-        break;
-    }
+    for (size_t i = 0; i < client->config.max_visible; i++)
+        if (client->slots[i].who.id == entry->character) client->slots[i].who.id = 0;
     ecs_describe(&slot->who, entry->character, entry->label);
 }
 
@@ -182,7 +201,7 @@ static void apply_entry(ecs_client *client, const ecs_entry *entry) {
         slot->who.id = 0;
         return;
     }
-    if (slot->who.id != entry->character) seat(client, slot, entry);
+    if (is_new_in_slot(client, entry)) seat(client, slot, entry);
     if (entry->has_record) keep_public_record(client, &slot->who, entry->record);
     slot->history[entry->state.tick % ECS_WINDOW] = entry->state;
     double tick = (double)client->clock.newest;
@@ -238,5 +257,6 @@ void ecs_on_stream(ecs_client *client, ecs_reader *body, double now) {
     if (header.flags & HAS_OWN_PRIVATE)
         client->private_size = ecs_store_record(client->private_record, ECS_MAX_PRIVATE_BYTES,
                                                 &client->private_map, own_private);
+    move_tracks(client, kept);
     for (size_t i = 0; i < kept; i++) apply_entry(client, &client->entries[i]);
 }
