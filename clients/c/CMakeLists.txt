@@ -2,8 +2,9 @@ cmake_minimum_required(VERSION 3.15)
 project(ecs_client C)
 
 add_library(ecs_client
-  src/level.c src/loader.c src/manifest.c src/prediction.c src/probes.c src/self_test.c
-  src/session.c src/sha256.c src/stream.c src/travel.c src/view.c src/walking.c)
+  src/doors.c src/level.c src/loader.c src/manifest.c src/mesh_probes.c src/mesh_travel.c
+  src/prediction.c src/probes.c src/self_test.c src/session.c src/sha256.c src/stream.c
+  src/travel.c src/triangles.c src/view.c src/walking.c)
 target_include_directories(ecs_client PUBLIC include)
 target_compile_features(ecs_client PUBLIC c_std_99)
 set_target_properties(ecs_client PROPERTIES

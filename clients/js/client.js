@@ -88,6 +88,10 @@ export class Client {
     return this.#session.levelLoader.level;
   }
 
+  get doors() {
+    return this.#session.levelLoader.doors;
+  }
+
   get isLoadingLevel() {
     return this.#session.levelLoader.isLoading;
   }

@@ -114,6 +114,8 @@ export interface Settings {
   /** The tangent of the walkable floor angle. */
   readonly walkableSlope: number;
   readonly capsuleRadius: number;
+  /** It matters only on a mesh level. */
+  readonly capsuleHeight: number;
 }
 
 /** A heightmap. Beyond its edges, the nearest sample holds. */
@@ -131,7 +133,19 @@ export interface Ground {
   readonly heights: Uint16Array;
 }
 
-/** Walls and ground. Prediction uses these arrays directly, so do not write to them. */
+/** A level's doors, which are numbered from 1. Without doors, the three lists of parts are empty. */
+export interface LevelDoors {
+  /** Door 1's name comes first. */
+  readonly names: readonly string[];
+  /** By number, 1 while that door is open. In `client.level` it follows the server. */
+  readonly open: Uint8Array;
+  /** Each segment's door, or 0 for a fixed one. */
+  readonly ofSegments: Uint16Array;
+  readonly ofSolids: Uint16Array;
+  readonly ofTriangles: Uint16Array;
+}
+
+/** What blocks and holds. Prediction uses these arrays directly, so do not write to them. */
 export class Level {
   private constructor();
   /** Reads a packed level, and throws if it is malformed. It does not check the hash. */
@@ -142,11 +156,14 @@ export class Level {
   readonly segments: Float32Array;
   /** The runs of segments that are closed shapes. */
   readonly solids: readonly { first: number; count: number; top: number }[];
-  /** Null for flat ground at z = 0. */
+  /** Nine numbers each: x, y and z of three corners. Empty unless it is a mesh level. */
+  readonly triangles: Float32Array;
+  readonly doors: LevelDoors;
+  /** Null for flat ground, which is at z = 0, or far below a mesh level. */
   readonly ground: Ground | null;
   /** The height of the ground at this point. */
   groundAt(x: number, y: number): number;
-  /** The ground, or the highest top at or under `upTo` that a circle overlaps. */
+  /** The ground, or the highest top or triangle at or under `upTo` that holds this radius. */
   floorAt(x: number, y: number, radius: number, upTo: number): number;
 }
 
@@ -236,6 +253,8 @@ export interface Client {
   readonly settings: Settings;
   /** What the character walks on. A reload or a change of space makes a new object. */
   readonly level: Level;
+  /** Whether each of the level's doors is open, by name. A change makes a new map. */
+  readonly doors: ReadonlyMap<string, boolean>;
   /** Whether another level is on its way. Expect corrections until it is here. */
   readonly isLoadingLevel: boolean;
   /** Measured once a second. It includes the wait for the server's next tick, and any silence. */

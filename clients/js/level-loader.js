@@ -1,6 +1,6 @@
-// Gets the level that the server names: from a cache, or piece by piece.
+// Gets the level that the server names: from a cache, or piece by piece. It follows its doors.
 
-import { HASH_BYTES, Level, PLANE, PREFIX_BYTES, hex } from "./level.js";
+import { HASH_BYTES, Level, MAX_DOORS, PLANE, PREFIX_BYTES, hex } from "./level.js";
 import { sha256 } from "./sha256.js";
 import { C_LEVEL_REQ, ProtocolError, Writer } from "./wire.js";
 
@@ -20,10 +20,13 @@ const recentLevels = new RecentLevels();
 
 export class LevelLoader {
   level = PLANE;
+  doors = new Map(); // whether each is open, by name; a change makes a new one
   pieces = 0; // received so far, of all levels
   #send;
   #cache;
   #download = null;
+  #named = "";
+  #told = new Map(); // by number, the doors of the level last named, which may still be loading
 
   /** `cache` holds packed levels by their hash in hex, and gains those that are fetched. */
   constructor(send, cache = recentLevels) {
@@ -38,10 +41,12 @@ export class LevelLoader {
   onLevel(body) {
     const [name, size] = [Uint8Array.from(body.take(HASH_BYTES)), body.u32()];
     if (size > MAX_LEVEL_BYTES) throw new ProtocolError(`a level of ${size} bytes is too large`);
-    const hash = hex(name);
+    const hash = (this.#named = hex(name));
     this.#download = null;
+    this.#told.clear();
     if (size === 0) {
       this.level = PLANE;
+      this.#applyDoors();
     } else if (!this.#adopt(hash, this.#cached(hash))) {
       this.#download = { name, hash, packed: new Uint8Array(size), filled: 0 };
       this.#ask();
@@ -68,6 +73,23 @@ export class LevelLoader {
     }
   }
 
+  onDoors(body) {
+    const [hash, first, bits] = [hex(body.take(HASH_BYTES)), body.u16(), body.rest()];
+    if (!first) throw new ProtocolError("doors are numbered from 1");
+    if (hash !== this.#named) return;
+    for (let bit = 0; bit < 8 * bits.length && first + bit <= MAX_DOORS; bit++) {
+      this.#told.set(first + bit, (bits[bit >> 3] >> (bit & 7)) & 1);
+    }
+    if (!this.isLoading) this.#applyDoors();
+  }
+
+  /** The level is this loader's own, since each use of a cached one unpacks it again. */
+  #applyDoors() {
+    const { names, open } = this.level.doors;
+    for (const [door, state] of this.#told) if (door < open.length) open[door] = state;
+    this.doors = new Map(names.map((name, index) => [name, open[index + 1] !== 0]));
+  }
+
   #cached(hash) {
     const packed = this.#cache.get(hash);
     return packed instanceof Uint8Array ? packed : new Uint8Array(packed ?? 0);
@@ -87,6 +109,7 @@ export class LevelLoader {
       if (error instanceof ProtocolError) return false;
       throw error;
     }
+    this.#applyDoors();
     return true;
   }
 }

@@ -12,8 +12,8 @@ export const min = (a, b) => (b < a ? b : a);
 export const max = (a, b) => (b > a ? b : a);
 
 /** The height, bilinear between samples, and its rise for each UU of x and of y. */
-export function groundAt({ ground }, x, y) {
-  if (!ground) return [0, 0, 0];
+export function groundAt({ ground, flatZ }, x, y) {
+  if (!ground) return [flatZ, 0, 0];
   const { columns, rows, heights, spacing } = ground;
   const [freeU, freeV] = [(x - ground.x) / spacing, (y - ground.y) / spacing];
   const [u, v] = [min(max(freeU, 0), columns - 1), min(max(freeV, 0), rows - 1)];
@@ -28,8 +28,15 @@ export function groundAt({ ground }, x, y) {
   return [ground.z + (near + (far - near) * (v - j)) * ground.zStep, riseX, riseY];
 }
 
-/** Visits what one of the lists holds, in each cell within `reach`. There may be repeats. */
-function forEachNear({ grid }, list, x, y, reach, visit) {
+/** Whether a segment, solid or triangle belongs to a door that is open. */
+export function isOpenDoor({ doors }, doorsOfParts, part) {
+  return doorsOfParts.length > 0 && doors.open[doorsOfParts[part]] !== 0;
+}
+
+/** Visits what one of the lists holds within `reach`, but for open doors. There may be repeats. */
+function forEachNear(level, list, x, y, reach, visit) {
+  const { grid, doors } = level;
+  const doorsOfParts = list === SOLIDS ? doors.ofSolids : doors.ofSegments;
   const { width, height, cells, items } = grid;
   const cellAt = (offset, count) => floor(min(max(offset / grid.cell, 0), count - 1));
   const [left, right] = [cellAt(x - grid.x - reach, width), cellAt(x - grid.x + reach, width)];
@@ -37,7 +44,9 @@ function forEachNear({ grid }, list, x, y, reach, visit) {
   for (let line = first; line <= last; line++) {
     for (let cell = line * width + left; cell <= line * width + right; cell++) {
       const end = cells[2 * cell + list + 1];
-      for (let item = cells[2 * cell + list]; item < end; item++) visit(items[item]);
+      for (let item = cells[2 * cell + list]; item < end; item++) {
+        if (!isOpenDoor(level, doorsOfParts, items[item])) visit(items[item]);
+      }
     }
   }
 }

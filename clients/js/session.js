@@ -19,7 +19,8 @@ const MAX_CLOCK_US = 2 ** 52; // leaves room for request ids below 2^53
 const NEW_INPUTS_A_DATAGRAM = wire.MAX_INPUTS_A_DATAGRAM / 2; // the rest are repeats
 const LONGEST_BATCH_TICKS = 1.1; // that an input waits to be sent; above 1, for uneven frames
 const NEEDED_FLAGS = wire.FLAG_COMPACT | wire.FLAG_GAME;
-const FLAGS = NEEDED_FLAGS | wire.FLAG_RICH | wire.FLAG_SLOT_RUNS;
+const FLAGS = NEEDED_FLAGS | wire.FLAG_RICH | wire.FLAG_SLOT_RUNS | wire.FLAG_MESH;
+const DEFAULT_CAPSULE_HEIGHT = 176; // a 0.1.0 server does not tell it
 const MANIFEST_PIECE_BYTES = 256; // the smallest max_packet_size
 
 /** The session is over. `reason` is S_Disconnect's, or null if the server gave none. */
@@ -63,6 +64,7 @@ export class Session {
     [wire.S_SCHEMA, this.#onSchema],
     [wire.S_LEVEL, (body) => this.levelLoader.onLevel(body)],
     [wire.S_LEVEL_PIECE, (body) => this.levelLoader.onPiece(body)],
+    [wire.S_DOORS, (body) => this.levelLoader.onDoors(body)],
     [wire.S_UDP_BOUND, this.#onUdpBound],
     [wire.S_CLOCK, this.#onClock],
     [wire.S_PONG, this.#onPong],
@@ -258,7 +260,7 @@ function* manifestPackets(manifest) {
   if (piece) yield piece.finish();
 }
 
-export function readSettings(body) {
+function readSettings(body) {
   const settings = Object.freeze({
     revision: body.u32(),
     maxWalkSpeed: body.f64(),
@@ -280,9 +282,11 @@ export function readSettings(body) {
     maxStepHeight: body.f64(),
     walkableSlope: body.f64(),
     capsuleRadius: body.f64(),
+    capsuleHeight: body.remaining >= 8 ? body.f64() : DEFAULT_CAPSULE_HEIGHT,
   });
   const figures = Object.values({ ...settings, revision: 0, gravityZ: -settings.gravityZ });
   const signsAreRight = Math.min(...figures.map(wire.checkedFigure)) >= 0;
-  if (signsAreRight && settings.tickRate && settings.maxDeltaSeconds >= 0.001) return settings;
+  const { tickRate, maxDeltaSeconds, capsuleRadius } = settings;
+  if (signsAreRight && tickRate && maxDeltaSeconds >= 0.001 && capsuleRadius >= 1) return settings;
   throw new wire.ProtocolError("a setting is out of range");
 }

@@ -1,19 +1,17 @@
 // Carries a capsule through a level for one step: systems/physics/travel.py, operation for operation.
 
+import { BARELY_FALLING, MAX_STRIDES, SKIN, STRIDE, TERMINAL_SPEED, withinWorld } from "./body.js";
+import { travelOnMesh } from "./mesh-travel.js";
 import { awayFrom, firstHit, groundAt, highestTop, max, min, nearestWall } from "./probes.js";
 
-const { abs, ceil, fround, sign, sqrt } = Math;
+const { abs, ceil, fround, sqrt } = Math;
 
-const SKIN = 0.25; // UU kept from walls, so that rounding to 32 bits never lands inside one
-const STRIDE = 32; // UU; a longer move is made in pieces, so that it cannot skip a ledge or a slope
-const MAX_STRIDES = 1024;
 const MAX_SLIDES = 4;
 const NO_HEADWAY = 1e-6; // (UU/s)^2; a slide's velocity along the one that it began with
-const TERMINAL_SPEED = 4000; // UU/s
-const BARELY_FALLING = -0.0009765625; // UU/s; stands in for a vertical velocity of zero in the air
 
 /** `motion` is [x, y, z] and their velocities, and so is the result. */
 export function travel(level, settings, motion, dt) {
+  if (level.triangles.length) return travelOnMesh(level, settings, motion, dt);
   let strides = 1;
   if (level.segments.length || level.ground) {
     const longest = level.ground ? min(STRIDE, level.ground.spacing / 2) : STRIDE;
@@ -68,7 +66,8 @@ function stride(level, settings, [fromX, fromY, z, fromVx, fromVy, vz], dt) {
 }
 
 /** Move along the ground plane, sliding on whatever is met. `start` is [x, y, vx, vy]. */
-function slide(level, { capsuleRadius: radius, halfExtent }, start, dt, above) {
+function slide(level, settings, start, dt, above) {
+  const { capsuleRadius: radius, halfExtent } = settings;
   let [x, y, vx, vy] = start;
   for (let slides = 0; ; slides++) {
     if (slides === MAX_SLIDES || (slides > 0 && vx * start[2] + vy * start[3] <= NO_HEADWAY)) {
@@ -84,8 +83,7 @@ function slide(level, { capsuleRadius: radius, halfExtent }, start, dt, above) {
   }
 
   const atEdge = abs(x) > halfExtent || abs(y) > halfExtent;
-  if (abs(x) > halfExtent) [x, vx] = [sign(x) * halfExtent, 0];
-  if (abs(y) > halfExtent) [y, vy] = [sign(y) * halfExtent, 0];
+  [x, y, vx, vy] = withinWorld(settings, x, y, vx, vy);
   [x, y] = [fround(x), fround(y)];
 
   // The edge may have pressed it into a wall, or through one.

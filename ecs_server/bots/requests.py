@@ -39,7 +39,7 @@ class MoveRequests:
         packets["size"] = layout.itemsize - ~walking * layout["inputs"].itemsize
         packets["count"], packets["flags"] = held * walking, wire.NEWEST_IS_LATE * batch_inputs
         packets["id"] = wire.C_MOVE_ACK_REQ if compact else wire.C_MOVE_REQ
-        self.flags = wire.FLAG_COMPACT | wire.FLAG_SLOT_RUNS if compact else 0
+        self.flags = wire.FLAG_COMPACT | wire.FLAG_SLOT_RUNS | wire.FLAG_MESH if compact else 0
         self.batch.start[:] = np.arange(clients) * layout.itemsize
         self.batch.peer[:, 0] = np.arange(clients)
 

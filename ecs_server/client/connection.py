@@ -68,6 +68,11 @@ class Client:
         """The kind, name and replicated columns of the player and of everyone in view, by id."""
         return self._session.characters
 
+    @property
+    def doors(self) -> dict[str, bool]:
+        """Whether each of the level's doors is open, by name."""
+        return self._session.level.doors
+
     def send(self, packet_name: str, /, **fields: Any) -> None:
         """Send one of the game's packets, as in `send("Wave", target=7)`."""
         if self._session.ended:

@@ -143,7 +143,7 @@ class Predictor:
         # As plain Python, since compiling would freeze a frame.
         motion = step(
             self.level,
-            Body(*shape, settings.gravity_z, settings.half_extent),
+            Body(*shape, settings.gravity_z, settings.half_extent, settings.capsule_height),
             Gait.of(settings),
             state[1:7],
             (given.move_x, given.move_y),

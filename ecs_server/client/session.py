@@ -91,6 +91,7 @@ class Session:
             wire.S_SCHEMA: self._on_schema,
             wire.S_LEVEL: self.level.on_level,
             wire.S_LEVEL_PIECE: self.level.on_piece,
+            wire.S_DOORS: self.level.on_doors,
         }
         self._datagram_handlers = {
             wire.S_UDP_CHALLENGE: self._on_udp_challenge,
@@ -98,7 +99,7 @@ class Session:
             wire.S_STREAM: self._on_compact,
             wire.S_UNRELIABLE: self._on_unreliable,
         }
-        flags = wire.FLAG_GAME | wire.FLAG_RICH
+        flags = wire.FLAG_GAME | wire.FLAG_RICH | wire.FLAG_MESH
         flags |= wire.FLAG_COMPACT | wire.FLAG_SLOT_RUNS if compact else 0
         entering = wire.enter_game(name, ticket, flags, schema_hash)
         send_stream(b"".join([*manifest_packets(manifest), entering]))

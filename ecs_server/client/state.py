@@ -49,10 +49,14 @@ def read_snapshot(body: wire.Reader) -> tuple[CharacterState, int]:
 def read_settings(body: wire.Reader) -> wire.SharedSettings:
     """The body of S_Settings. Raises ProtocolError if a value is out of range."""
     _revision, *first = body.unpack(wire.SETTINGS)
-    settings = wire.SharedSettings(*first, *body.unpack(wire.MORE_SETTINGS))
+    more = body.unpack(wire.MORE_SETTINGS)
+    if body.remaining >= wire.MESH_SETTINGS.size:  # a 0.1.0 server does not send them
+        more += body.unpack(wire.MESH_SETTINGS)
+    settings = wire.SharedSettings(*first, *more)
     check_figures(settings)
     signs_are_right = min(settings._replace(gravity_z=-settings.gravity_z)) >= 0
-    if not (signs_are_right and settings.tick_rate and settings.max_delta_seconds >= 0.001):
+    can_step = settings.max_delta_seconds >= 0.001 and settings.capsule_radius >= 1
+    if not (signs_are_right and settings.tick_rate and can_step):
         raise wire.ProtocolError("bad_value", "a setting is out of range")
     return settings
 

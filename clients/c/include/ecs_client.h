@@ -33,6 +33,8 @@ enum {
 /* END generated */
 
 #define ECS_HASH_BYTES 16
+/* The most doors that a level has. */
+#define ECS_MAX_DOORS 4096
 
 /* One player's session. ecs_create makes it, and ecs_destroy frees it. */
 typedef struct ecs_client ecs_client;
@@ -60,6 +62,12 @@ typedef struct ecs_character {
     const char *kind, *name;
     ecs_bytes public_record, private_record; /* the generated header reads columns from these */
 } ecs_character;
+
+/* A named part of the level. While it is open, it blocks nothing. */
+typedef struct ecs_door {
+    const char *name; /* valid until the next ecs_receive_stream */
+    bool open;
+} ecs_door;
 
 /* The options and callbacks for ecs_create. Zero it, then fill it in.
  * Callbacks must copy what they keep, and may call only ecs_send, ecs_leave
@@ -152,6 +160,11 @@ bool ecs_me(const ecs_client *client, ecs_character *me);
 
 /* The characters in view, interpolated two cycles in the past. Returns how many it wrote. */
 size_t ecs_others(const ecs_client *client, double now, ecs_character *others, size_t capacity);
+
+/* The doors of the level in use, in the level's order. Returns how many it wrote. */
+size_t ecs_doors(const ecs_client *client, ecs_door *doors, size_t capacity);
+/* False too if the level has no door of that name. */
+bool ecs_is_door_open(const ecs_client *client, const char *name);
 
 /* The tick that ecs_others shows, for Attack's seen_tick. */
 uint32_t ecs_seen_tick(const ecs_client *client, double now);

@@ -138,10 +138,18 @@ typedef struct ecs_loader {
     bool level_is_in_room;
     uint8_t hash[ECS_HASH_BYTES];
     size_t received, expected; /* both 0 unless loading */
+    uint8_t told[ECS_MAX_DOORS + 1]; /* of the last level named, which may still be loading */
+    bool open[ECS_MAX_DOORS + 1];    /* of the level in use */
 } ecs_loader;
 
 const char *ecs_on_level(ecs_loader *loader, const ecs_config *config, ecs_reader *body);
 const char *ecs_on_level_piece(ecs_loader *loader, const ecs_config *config, ecs_reader *body);
+
+/* doors.c: follows the server's doors. */
+
+/* Returns why it failed, or NULL. */
+const char *ecs_on_doors(ecs_loader *loader, ecs_reader *body);
+void ecs_apply_doors(ecs_loader *loader);
 
 struct ecs_client {
     ecs_config config;

@@ -24,6 +24,10 @@ static inline double ecs_clamp(double value, double low, double high) {
     return value >= low ? ecs_min(value, high) : low;
 }
 
-static inline double ecs_round32(double value) { return (double)(float)value; }
+/* Volatile, since gcc 12 at -O2 drops the rounding of two neighbouring values as it vectorizes. */
+static inline double ecs_round32(double value) {
+    volatile float rounded = (float)value;
+    return rounded;
+}
 
 #endif

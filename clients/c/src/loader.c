@@ -11,6 +11,7 @@ static bool adopt(ecs_loader *loader, const uint8_t *packed, size_t size) {
     if (!ecs_level_unpack(&loader->level, packed, size)) return false;
     loader->level_is_in_room = loader->expected > 0;
     loader->received = loader->expected = 0;
+    ecs_apply_doors(loader);
     return true;
 }
 
@@ -42,6 +43,7 @@ const char *ecs_on_level(ecs_loader *loader, const ecs_config *config, ecs_reade
     size_t size = ecs_read_u32(body), found_size = 0;
     if (body->failed || size > ECS_MAX_LEVEL_BYTES) return "the server named an impossible level";
     memcpy(loader->hash, hash.data, ECS_HASH_BYTES);
+    memset(loader->told, 0, sizeof loader->told);
     loader->received = loader->expected = 0;
     if (!size) {
         use_plane(loader);

@@ -7,12 +7,11 @@ static const double APPROACH = -1e-7;
 static const double NEVER = 2; /* as a share of a move */
 
 static double sample_at(const ecs_level *level, size_t row, size_t column) {
-    const uint8_t *at = level->heights + 2 * (row * level->columns + column);
-    return at[0] | at[1] << 8;
+    return ecs_u16_at(level->heights, row * level->columns + column);
 }
 
 ecs_ground ecs_ground_at(const ecs_level *level, double x, double y) {
-    ecs_ground ground = {0, 0, 0};
+    ecs_ground ground = {level->ground_z, 0, 0};
     if (!level->rows) return ground;
     double free_u = (x - level->ground_x) / level->ground_spacing;
     double free_v = (y - level->ground_y) / level->ground_spacing;
@@ -58,7 +57,7 @@ static search around(const ecs_level *level, listing kind, double x, double y, d
 }
 
 /* -1 at the end. */
-static int32_t next_item(search *found) {
+static int32_t next_listed(search *found) {
     const ecs_level *level = found->level;
     while (found->item == found->end) {
         if (found->row > found->last_row) return -1;
@@ -72,6 +71,16 @@ static int32_t next_item(search *found) {
         }
     }
     return (int32_t)ecs_u32_at(level->items, found->item++);
+}
+
+/* The same, without the parts of open doors. */
+static int32_t next_item(search *found) {
+    const ecs_level *level = found->level;
+    const uint8_t *doors = found->kind == SOLIDS ? level->doors.of_solids : level->doors.of_segments;
+    int32_t item;
+    do item = next_listed(found);
+    while (item >= 0 && ecs_is_open_part(level, doors, (size_t)item));
+    return item;
 }
 
 static double top_of(const ecs_level *level, int32_t segment) {

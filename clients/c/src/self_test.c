@@ -33,7 +33,7 @@ static bool build_hillside(ecs_level *level, uint8_t *buffer, size_t capacity) {
 
 bool ecs_self_test(void) {
     static const ecs_settings gait = {500,  800, 2000, 7.3, 1.1, 20,   0.05, 0.05, 1e4, 1.5,
-                                      420, -980, 0.35, 45,  0.6, 34.1, 30,   100,  250};
+                                      420, -980, 0.35, 45,  0.6, 34.1, 30,   100,  250,  176};
     volatile double opaque_dt = 0.0371; /* so that the compiler cannot work it all out */
     uint8_t packed[192];
     ecs_level level;

@@ -60,7 +60,7 @@ ecs_client *ecs_create_with_manifest(const ecs_config *config, const char *const
     ecs_writer out = ecs_begin_packet(client->inbox, sizeof client->inbox, ECS_C_ENTER_GAME);
     ecs_write_unsigned(&out, ECS_PROTOCOL_VERSION, 2);
     unsigned flags = (unsigned)COMPACT_AND_GAME_FLAGS | ECS_FLAG_RICH | ECS_FLAG_SLOT_RUNS;
-    ecs_write_unsigned(&out, flags, 2);
+    ecs_write_unsigned(&out, flags | ECS_FLAG_MESH, 2);
     ecs_write_str(&out, ecs_text_of(config->name));
     ecs_write_str(&out, ecs_text_of(config->ticket));
     ecs_write_str(&out, ecs_text_of(config->schema_hash));
@@ -240,6 +240,7 @@ static const char *on_stream_packet(ecs_client *client, ecs_reader *body, double
     case ECS_S_SETTINGS: return on_settings(client, body, now);
     case ECS_S_LEVEL: return ecs_on_level(&client->loader, config, body);
     case ECS_S_LEVEL_PIECE: return ecs_on_level_piece(&client->loader, config, body);
+    case ECS_S_DOORS: return ecs_on_doors(&client->loader, body);
     case ECS_S_CLOCK: return on_clock(client, body, now);
     case ECS_S_COLUMN_MAP: return ecs_on_column_map(client, body);
     case ECS_S_UDP_BOUND: client->bound = true; return NULL;

@@ -3,12 +3,8 @@
 
 #include "movement.h"
 
-enum { MAX_STRIDES = 1024, MAX_SLIDES = 4 };
-static const double SKIN = 0.25;
-static const double STRIDE = 32;
+enum { MAX_SLIDES = 4 };
 static const double NO_HEADWAY = 1e-6;
-static const double TERMINAL_SPEED = 4000;
-static const double BARELY_FALLING = -0.0009765625;
 
 static ecs_motion halted(ecs_motion at) {
     at.vx = at.vy = 0;
@@ -20,7 +16,12 @@ static void keep_within(double edge, double *position, double *velocity) {
         *position = copysign(edge, *position);
         *velocity = 0;
     }
-    *position = ecs_round32(*position);
+}
+
+ecs_motion ecs_within_world(const ecs_settings *body, ecs_motion at) {
+    keep_within(body->half_extent, &at.x, &at.vx);
+    keep_within(body->half_extent, &at.y, &at.vy);
+    return at;
 }
 
 /* Moves along the ground plane, sliding on whatever is met. */
@@ -35,7 +36,7 @@ static ecs_motion slide(const ecs_level *level, const ecs_settings *body, ecs_mo
             break;
         }
         ecs_vector move = {at.vx * dt, at.vy * dt};
-        int32_t hit = ecs_first_hit(level, at.x, at.y, move, radius + SKIN, above, &share);
+        int32_t hit = ecs_first_hit(level, at.x, at.y, move, radius + ECS_SKIN, above, &share);
         at.x += move.x * share;
         at.y += move.y * share;
         dt *= 1 - share;
@@ -46,8 +47,9 @@ static ecs_motion slide(const ecs_level *level, const ecs_settings *body, ecs_mo
         at.vy -= out.y * into;
     }
     bool at_edge = fabs(at.x) > body->half_extent || fabs(at.y) > body->half_extent;
-    keep_within(body->half_extent, &at.x, &at.vx);
-    keep_within(body->half_extent, &at.y, &at.vy);
+    at = ecs_within_world(body, at);
+    at.x = ecs_round32(at.x);
+    at.y = ecs_round32(at.y);
 
     /* The edge may have pressed it into a wall, or through one. */
     ecs_vector whole = {at.x - start.x, at.y - start.y};
@@ -56,19 +58,15 @@ static ecs_motion slide(const ecs_level *level, const ecs_settings *body, ecs_mo
     }
 
     /* Rounding can creep into the skin, step by step. Push back out, and never go deeper. */
-    int32_t wall = ecs_nearest_wall(level, at.x, at.y, above, radius + SKIN / 2, &squared);
+    int32_t wall = ecs_nearest_wall(level, at.x, at.y, above, radius + ECS_SKIN / 2, &squared);
     if (wall < 0) return at;
     if (squared > 0) {
         ecs_vector out = ecs_away_from(level, wall, at.x, at.y);
-        double push = (radius + SKIN) / sqrt(squared) - 1;
+        double push = (radius + ECS_SKIN) / sqrt(squared) - 1;
         at.x = ecs_round32(at.x + out.x * push);
         at.y = ecs_round32(at.y + out.y * push);
     }
     return ecs_nearest_wall(level, at.x, at.y, above, radius, &squared) < 0 ? at : halted(start);
-}
-
-static double rise_squared(ecs_ground ground) {
-    return ground.rise_x * ground.rise_x + ground.rise_y * ground.rise_y;
 }
 
 static ecs_motion at_height(ecs_motion at, double z, double vz) {
@@ -79,18 +77,18 @@ static ecs_motion at_height(ecs_motion at, double z, double vz) {
 
 static ecs_motion fall(const ecs_settings *body, ecs_motion at, double dt, ecs_ground ground,
                        double floor_z, bool slippery) {
-    double vz = ecs_max(at.vz + body->gravity_z * dt, -TERMINAL_SPEED);
+    double vz = ecs_max(at.vz + body->gravity_z * dt, -ECS_TERMINAL_SPEED);
     double z = at.z + (at.vz + vz) * 0.5 * dt;
     if (z <= floor_z) {
         z = floor_z;
         if (!slippery) return at_height(at, z, 0);
         double into = ecs_min(vz - at.vx * ground.rise_x - at.vy * ground.rise_y, 0) /
-                      (1 + rise_squared(ground));
+                      (1 + ecs_rise_squared(ground));
         at.vx += ground.rise_x * into;
         at.vy += ground.rise_y * into;
         vz -= into;
     }
-    return at_height(at, z, ecs_round32(vz) != 0 ? vz : BARELY_FALLING);
+    return at_height(at, z, ecs_round32(vz) != 0 ? vz : ECS_BARELY_FALLING);
 }
 
 static ecs_motion stride(const ecs_level *level, const ecs_settings *body, ecs_motion from,
@@ -101,9 +99,10 @@ static ecs_motion stride(const ecs_level *level, const ecs_settings *body, ecs_m
 
     ecs_motion to = slide(level, body, from, dt, above);
     ecs_ground ground = ecs_ground_at(level, to.x, to.y);
-    if (ground.z > from.z && rise_squared(ground) > steep) {
+    if (ground.z > from.z && ecs_rise_squared(ground) > steep) {
         /* Too steep to climb: try along the contour instead. */
-        double uphill = (from.vx * ground.rise_x + from.vy * ground.rise_y) / rise_squared(ground);
+        double uphill =
+            (from.vx * ground.rise_x + from.vy * ground.rise_y) / ecs_rise_squared(ground);
         ecs_motion along = from;
         along.vx -= ground.rise_x * uphill;
         along.vy -= ground.rise_y * uphill;
@@ -111,7 +110,7 @@ static ecs_motion stride(const ecs_level *level, const ecs_settings *body, ecs_m
         in_ditch = behind.rise_x * ground.rise_x + behind.rise_y * ground.rise_y < 0;
         to = slide(level, body, along, dt, above);
         ground = ecs_ground_at(level, to.x, to.y);
-        if (ground.z > from.z && rise_squared(ground) > steep) {
+        if (ground.z > from.z && ecs_rise_squared(ground) > steep) {
             to = halted(from);
             ground = behind;
         }
@@ -119,19 +118,20 @@ static ecs_motion stride(const ecs_level *level, const ecs_settings *body, ecs_m
 
     double top = ecs_highest_top(level, to.x, to.y, body->capsule_radius, above);
     double floor_z = ecs_max(top, ground.z);
-    bool slippery = ground.z > top && rise_squared(ground) > steep && !in_ditch;
+    bool slippery = ground.z > top && ecs_rise_squared(ground) > steep && !in_ditch;
     if (falling) return fall(body, to, dt, ground, floor_z, slippery);
     if (floor_z >= from.z - body->max_step_height && !slippery) return at_height(to, floor_z, 0);
-    return at_height(to, ecs_max(from.z, floor_z), BARELY_FALLING);
+    return at_height(to, ecs_max(from.z, floor_z), ECS_BARELY_FALLING);
 }
 
 ecs_motion ecs_travel(const ecs_level *level, const ecs_settings *body, ecs_motion at, double dt) {
+    if (level->mesh.triangle_count) return ecs_travel_on_mesh(level, body, at, dt);
     double strides = 1;
     if (level->segment_count || level->rows) {
-        double longest = level->rows ? ecs_min(STRIDE, level->ground_spacing / 2) : STRIDE;
+        double longest = level->rows ? ecs_min(ECS_STRIDE, level->ground_spacing / 2) : ECS_STRIDE;
         strides = ecs_max(1, ceil(sqrt(at.vx * at.vx + at.vy * at.vy) * dt / longest));
     }
-    for (int made = 0; made < strides && made < MAX_STRIDES; made++)
+    for (int made = 0; made < strides && made < ECS_MAX_STRIDES; made++)
         at = stride(level, body, at, dt / strides);
     return at;
 }

@@ -8,6 +8,7 @@ static const double MAX_BRAKING_STEP_SECONDS = 1.0 / 33;
 static const double OVERSPEED_TOLERANCE = 1.01; /* on speed squared */
 static const double STOP_SPEED = 10;
 static const double AIR_BOOST_BELOW = 25;
+static const double DEFAULT_CAPSULE_HEIGHT = 176; /* a 0.1.0 server does not tell it */
 
 static double read_unsigned_figure(ecs_reader *body) {
     double figure = ecs_read_figure(body);
@@ -37,7 +38,8 @@ bool ecs_read_settings(ecs_reader *body, ecs_settings *settings) {
     read.max_step_height = read_unsigned_figure(body);
     read.walkable_slope = read_unsigned_figure(body);
     read.capsule_radius = read_unsigned_figure(body);
-    if (read.gravity_z > 0) return false;
+    read.capsule_height = body->left >= 8 ? read_unsigned_figure(body) : DEFAULT_CAPSULE_HEIGHT;
+    if (read.gravity_z > 0 || read.capsule_radius < 1) return false;
     if (body->failed || !read.tick_rate || read.max_delta_seconds < 0.001) return false;
     *settings = read;
     return true;
