@@ -13,12 +13,11 @@ settings.load_profile("seeded")
 # Long files start first, so that no worker is left with one at the end.
 LONGEST = (
     "tests/browser/",
+    "tests/clients/",
     "tests/fuzz/",
     "tests/end_to_end/test_cluster",
     "tests/end_to_end/test_socket_faults.py",
-    "tests/end_to_end/test_js_client.py",
     "tests/end_to_end/test_trades.py",
-    "tests/ecs_server/client/test_prediction.py",
 )
 
 
@@ -44,15 +43,15 @@ def pytest_collection_modifyitems(config, items):
 def pytest_xdist_make_scheduler(config, log):
     from xdist.scheduler import LoadFileScheduling
 
-    class OneBrowser(LoadFileScheduling):
-        """A worker takes whole files, and one takes all that need Chromium."""
+    class SharedFixtures(LoadFileScheduling):
+        """A worker takes whole files, but one takes all that share Chromium, or the drivers."""
 
         def _split_scope(self, nodeid):
-            in_browser = nodeid.startswith("tests/browser/")
-            return "browser" if in_browser else super()._split_scope(nodeid)
+            is_shared = nodeid.startswith(("tests/browser/", "tests/clients/"))
+            return nodeid.split("/")[1] if is_shared else super()._split_scope(nodeid)
 
     config.option.loadscopereorder = False  # xdist would order by the number of tests
-    return OneBrowser(config, log) if config.getoption("dist") == "loadfile" else None
+    return SharedFixtures(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 @pytest.fixture(scope="session", autouse=True)

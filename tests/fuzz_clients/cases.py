@@ -8,9 +8,19 @@ from typing import NamedTuple
 
 from ecs.level.geometry import COUNTS, PLACES, PREFIX
 from net.protocol import compact, wire
-from tests.clients.c.transcript import DATAGRAM, MOVE, STREAM
+from tests.clients.drivers.protocol import FRAME
 from tests.fuzz_clients import forging
-from tests.fuzz_clients.traffic import FRAME, Event, capture, joining, joining_spells, level
+from tests.fuzz_clients.traffic import (
+    DATAGRAM,
+    MOVE,
+    STREAM,
+    Event,
+    capture,
+    joining,
+    joining_spells,
+    level,
+    level_with_doors,
+)
 from tests.support import spells
 
 FIRST_ID = 2**40  # of the characters in the captures
@@ -33,7 +43,7 @@ ODD_TYPES += [{"enum": "E", "members": {}}, json.loads('{"list":' * 50 + '"int"'
 class Case(NamedTuple):
     name: str
     events: list[Event]
-    alike: bool = True  # whether the three clients must make the same of it
+    alike: bool = True  # whether the clients must make the same of it
 
 
 def damaged(chance, data, reach=None):
@@ -142,7 +152,7 @@ def welcome_case(chance):
         fields = [(12, "<I"), (16, "<I"), *((24 + 4 * n, "<f") for n in range(7))]
     else:
         fields = [(4 + 8 * n, "<d") for n in range(9)] + [(76 + 2 * n, "<H") for n in range(3)]
-        fields += [(82 + 8 * n, "<d") for n in range(7)]
+        fields += [(82 + 8 * n, "<d") for n in range(8)]
     for field in chance.sample(fields, chance.randint(1, 3)):
         body = at_edge(chance, body, *field)
     if chance.random() < 0.2:
@@ -173,6 +183,31 @@ def level_case(chance):
         body = damaged(chance, body, 24) if index else damaged(chance, body)[:18] + bytes(2)
         events[index] = with_body(events[index], body)
     return joining() + events + walk(chance)
+
+
+def mesh_case(chance):
+    """A mesh or the doors are damaged, and then walked on, perhaps under odd settings."""
+    packed = level_with_doors(chance.random() < 0.8, chance.random() < 0.3).packed
+    sections = list(forging.sections_of(packed).values())
+    for _ in range(chance.choice([0, 1, 1, 1, 2, 6])):
+        start, end, layout = chance.choice(sections)
+        at = chance.randrange(start, end, struct.calcsize(layout))
+        packed = at_edge(chance, packed, at, layout)
+    if chance.random() < 0.15:
+        at = chance.choice(sections)[0]
+        packed = packed[:at] + damaged(chance, packed[at:], 40)
+    packets = forging.level_packets(packed)
+    name = packets[0][4:20]
+    for _ in range(chance.randrange(3)):
+        first = chance.choice([0, *[1] * 9, 2, 3, 4096, 4097, 0xFFFF])
+        told = forging.doors_packet(name, first, chance.randbytes(chance.choice([0, 1, 1, 600])))
+        if chance.random() < 0.1:
+            told = wire.packet(wire.S_DOORS, damaged(chance, told[wire.HEADER.size :]))
+        packets.insert(chance.randint(0, len(packets)), told)
+    if chance.random() < 0.3:
+        settings = next(each.data for each in joining() if each.packet_id == wire.S_SETTINGS)
+        packets.append(at_edge(chance, settings, 86 + 8 * chance.randrange(8), "<d"))
+    return joining() + [Event(STREAM, 150.0, each) for each in packets] + 2 * walk(chance)
 
 
 def _places_in(node):
@@ -277,6 +312,7 @@ FAMILIES = {
     "stream": (stream_case, 40, True),
     "welcome": (welcome_case, 30, True),
     "level": (level_case, 15, True),
+    "mesh": (mesh_case, 40, True),
     "schema": (schema_case, 25, False),
     "packets": (packets_case, 20, True),
     "types": (types_case, 20, False),

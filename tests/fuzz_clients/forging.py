@@ -3,7 +3,8 @@
 import hashlib
 import struct
 
-from ecs.level.geometry import HASH_BYTES, PREFIX
+from ecs.level.geometry import COUNTS, HASH_BYTES, MESH_VERSION, PLACES, PREFIX
+from ecs.level.mesh import MESH_HEADER
 from net.protocol import compact, wire
 
 PIECE_BYTES = 8000
@@ -66,6 +67,29 @@ def level_packets(packed):
         wire.packet(wire.S_LEVEL_PIECE, name, wire.U32.pack(at), packed[at : at + PIECE_BYTES])
         for at in range(0, len(packed), PIECE_BYTES)
     ]
+
+
+def sections_of(packed):
+    """By name, the start, end and layout of the numbers that describe a level's mesh and doors."""
+    counts = COUNTS.unpack_from(packed, PREFIX.size)
+    segments, solids, width, height, items, columns, rows, doors = counts
+    at = PREFIX.size + COUNTS.size + PLACES.size + 20 * segments + 12 * solids
+    at += 4 * (2 * width * height + 1 + items) + 2 * rows * columns
+    runs, triangles = [], 0
+    if PREFIX.unpack_from(packed)[1] == MESH_VERSION:
+        vertices, triangles, width, height, items, *_ = MESH_HEADER.unpack_from(packed, at)
+        runs = [("counts", "<I", 5), ("places", "<d", 3), ("vertices", "<f", 3 * vertices)]
+        runs += [("corners", "<I", 3 * triangles), ("cells", "<I", width * height + 1)]
+        runs += [("items", "<I", items)]
+    runs += [("parts", "<H", segments + solids + triangles), ("open", "<B", doors)]
+    found = {"doors": (PREFIX.size + 28, PREFIX.size + 32, "<I")}
+    for name, layout, count in (*runs, ("size of names", "<I", 1)):
+        found[name] = at, (at := at + count * struct.calcsize(layout)), layout
+    return found | {"names": (at, len(packed), "<B")}
+
+
+def doors_packet(level_hash, first, bits):
+    return wire.packet(wire.S_DOORS, level_hash, wire.U16.pack(first), bits)
 
 
 def patched(data, at, layout, value):

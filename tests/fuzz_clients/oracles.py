@@ -5,17 +5,10 @@ from collections import Counter
 from itertools import pairwise
 
 from net.protocol import wire
-from tests.clients.c.transcript import DATAGRAM
-from tests.fuzz_clients.runners import Crash, in_c, in_javascript, in_python
+from tests.fuzz_clients.looks import Crash
+from tests.fuzz_clients.traffic import DATAGRAM
 
 MOST_IN_VIEW = 4096
-
-
-def play(cases, node="node", compiler="cc"):
-    """For each case, the looks of each client."""
-    results = in_python(cases), in_javascript(cases, node), in_c(cases, compiler)
-    names = "Python", "JavaScript", "C"
-    return [dict(zip(names, each, strict=True)) for each in zip(*results, strict=True)]
 
 
 def acknowledged(look):

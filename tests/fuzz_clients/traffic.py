@@ -1,7 +1,7 @@
 """Short sessions with a real core, as the events that reached one client."""
 
 import random
-import struct
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ from ecs_server import Prefab
 from ecs_server.levels.level import MAIN, Level
 from ecs_server.modules.combat import Health
 from net.protocol import wire
-from tests.clients.c.transcript import DATAGRAM, MOVE, STREAM
+from tests.clients.conformance.plans import rough_mesh, rough_walls_with_doors
+from tests.clients.drivers.protocol import FRAME, Command
 from tests.support import spells
 from tests.support.levels import rough_plan
 from tests.support.rig import Player, Rig, Wire
 
-FRAME = struct.Struct("<5d")  # seconds, stick, yaw and buttons
+STREAM, DATAGRAM, MOVE = Command.STREAM, Command.DATAGRAM, Command.MOVE
 BARREL = Prefab("barrel", {Health: {"points": 30, "maximum": 30}}, "Old barrel")
 
 
@@ -53,6 +54,16 @@ class _Witness(Player):
 @cache
 def level():
     return Level.of(rough_plan(2))
+
+
+@cache
+def level_with_doors(is_mesh, hills=False):
+    """A mesh is small and lies about the origin, so that any damage is near the player."""
+    if not is_mesh:
+        return Level.of(rough_walls_with_doors(2))
+    plan = rough_mesh(2, hills=hills, pieces=12)
+    ground = plan.ground and replace(plan.ground, heights=plan.ground.heights[18:23, 18:23])
+    return Level.of(replace(plan, triangles=plan.triangles * 0.15, ground=ground))
 
 
 @cache

@@ -96,7 +96,7 @@ def random_cast(chance):
     return Cast(number(), chance.choice([*School]), floats(3), aim, some(page), seal, grid)
 
 
-def grown(at_the_end):
+def grown(at_the_end, game=game):
     """With two more components and two more packets, which every player is given and sent."""
     more, first_id = Game(), 1026 if at_the_end else 1000
 

@@ -8,19 +8,25 @@ from pathlib import Path
 from ecs_server.cli.c_header import c_header
 from ecs_server.game.schema import schema_of
 from ecs_server.runtime.bundle import GameBundle
+from tests.clients.conformance.game import game
 
 HERE = Path(__file__).parent
 CLIENT = HERE.parents[2] / "clients" / "c"
 LIBRARY = sorted((CLIENT / "src").glob("*.c"))
+PARTS = "include", "src", "example"
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wvla", "-Werror")
 C99 = ("-std=c99",)
 CPP = ("-x", "c++", "-std=c++20")  # as Unreal 5 compiles
 SANITIZED = (*C99, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 
 
+def schema_with_modules(game=None):
+    bundle = GameBundle(game)
+    return schema_of(bundle.game(bundle.settings_model()))
+
+
 def standard_header():
-    bundle = GameBundle()
-    return c_header(schema_of(bundle.game(bundle.settings_model())))
+    return c_header(schema_with_modules())
 
 
 def run(*command, **options):
@@ -31,18 +37,37 @@ def run(*command, **options):
 
 def build(compiler, folder, flags, *sources):
     """Headers in `folder` are found, and the program is put there."""
-    includes = (f"-I{each}" for each in (CLIENT / "include", CLIENT / "src", folder))
+    includes = (f"-I{each}" for each in (*(CLIENT / part for part in PARTS), folder))
     run(compiler, *WARNINGS, *flags, *includes, *sources, "-lm", "-o", folder / "program")
     return folder / "program"
 
 
+def build_as_one(compiler, folder, flags, *sources):
+    """All in one unit: that is quick, and is how Unreal builds."""
+    included = "".join(f'#include "{each}"\n' for each in (CLIENT / "src" / "exact.h", *sources))
+    (folder / "unity.c").write_text(f"#define _POSIX_C_SOURCE 200809L\n{included}")
+    return build(compiler, folder, flags, folder / "unity.c")
+
+
 @cache
 def driver(compiler, flags):
-    """driver.c, with the library in the same unit: that is quick, and is how Unreal builds."""
-    folder = Path(tempfile.mkdtemp(dir=_scratch().name))
-    sources = CLIENT / "src" / "exact.h", *LIBRARY, HERE / "driver.c"
-    (folder / "unity.c").write_text("".join(f'#include "{each}"\n' for each in sources))
-    return build(compiler, folder, flags, folder / "unity.c")
+    folder, schema = Path(tempfile.mkdtemp(dir=_scratch().name)), schema_with_modules(game)
+    (folder / "game.h").write_text(c_header(schema))
+    (folder / "columns.h").write_text("\n".join(_column_lines(schema)))
+    return build_as_one(compiler, folder, flags, *LIBRARY, HERE.parent / "drivers" / "driver.c")
+
+
+def _column_lines(schema):
+    optional = [each for listed in schema["optional"].values() for each in listed]
+    yield from {f'COLUMN("{each["name"]}", game_has_{each["name"]}(&who))' for each in optional}
+    for columns in (*schema["columns"].values(), *(each["columns"] for each in optional)):
+        for name, length in ((each["name"], each["length"]) for each in columns):
+            read = f"game_{name.replace('.', '_')}"
+            yield (
+                f'ARRAY("{name}", {read}, {length})'
+                if length
+                else f'COLUMN("{name}", {read}(&who))'
+            )
 
 
 @cache

@@ -41,23 +41,13 @@ test("a server without the compact stream is refused", async () => {
   await assert.rejects(joining, /compact stream/);
 });
 
-test("ids, tokens and long tickets arrive whole", async (context) => {
-  const ticket = "é".repeat(2000);
-  const { socket, client } = await join(context, { ticket });
-  const { body } = socket.sent[0];
-  assert.deepEqual([body.u16(), body.u16(), body.text(), body.text()], [1, 15, "Ada", ticket]);
+test("ids and tokens of 64 bits arrive whole", async (context) => {
+  const { socket, client } = await join(context);
   assert.equal(socket.sent.find(({ id }) => id === wire.C_MOVE_REQ).body.u64(), TOKEN);
   assert.equal(client.me.id, 2 ** 53 - 1);
 });
 
-test("unknown packets and bad datagrams are skipped", async (context) => {
-  const { socket, client } = await join(context);
-  socket.hear(packet(wire.S_STREAM).u32(1).finish());
-  socket.hear(packet(2000).text("a game's own").finish(), disconnect);
-  assert.equal((await client.closed).message, "go home, Zoë");
-});
-
-test("a bad reliable packet ends the session", async (context) => {
+test("a message that ends inside a packet ends the session", async (context) => {
   for (const bad of [disconnect.subarray(0, 9), Uint8Array.of(0, 0, 7, 0), Uint8Array.of(4)]) {
     const { socket, client } = await join(context);
     socket.hear(bad);
@@ -112,7 +102,7 @@ async function joinOnFakeClock(context, options) {
   return { ...(await join(context, options)), pass };
 }
 
-test("silence shows within seconds, and then ends the session", async (context) => {
+test("silence shows in the round trip, and at last closes the socket", async (context) => {
   const { socket, client, pass } = await joinOnFakeClock(context);
   for (let step = 0; step < 40; step++) pass(100);
   assert.deepEqual([client.silentMs, client.roundTripMs], [4000, 4000]);
@@ -123,17 +113,6 @@ test("silence shows within seconds, and then ends the session", async (context) 
   pass(100);
   assert.equal(socket.readyState, 3);
   assert.equal((await client.closed).message, "the server has stopped answering");
-});
-
-test("a timer that runs once a minute sees silence only if there is some", async (context) => {
-  const { socket, client, pass } = await joinOnFakeClock(context);
-  for (let minute = 0; minute < 5; minute++) {
-    pass(60_000);
-    assert.deepEqual([client.silentMs, socket.readyState], [0, 1]);
-    socket.hear(packet(2000).finish());
-  }
-  for (let minute = 0; minute < 3; minute++) pass(60_000);
-  assert.equal(socket.readyState, 3);
 });
 
 test("request ids follow the server's clock, whatever ours says", async (context) => {

@@ -1,9 +1,10 @@
-// Plays probe_game.py and the standard modules on a real server: node game.mjs SCENE URL.
+// Plays the conformance suite's game and the standard modules on a real server: node game.mjs SCENE URL.
 
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 
-import { SPRINT, connect, nextRequestId } from "../../../clients/js/index.js";
-import { stop, until } from "./waiting.mjs";
+import { connect, nextRequestId } from "../../../clients/js/index.js";
+import { speed, stop, until } from "./waiting.mjs";
 
 const [scene, url] = process.argv.slice(2);
 
@@ -24,53 +25,66 @@ async function place(client, x, watcher) {
 }
 
 const scenes = {
-  async schema(ada, bea) {
-    const fields = { share: -0.1, flag: true, words: ["", "𝄞é"], numbers: [1 - 2 ** 53, 7] };
-    const { request, ...echoed } = await ada.request("Echo", fields);
-    assert.deepEqual(echoed, fields);
-    assert.ok(Math.abs(request / 1000 - Date.now()) < 60_000);
-
-    const sample = (viewer) =>
-      Object.entries(viewer.characters.get(ada.me.id).columns)
-        .filter(([name]) => name.startsWith("Sample."))
-        .map(([, value]) => value);
-    await until(() => sample(ada).at(-1) && sample(bea)[0]);
-    assert.deepEqual(sample(bea), [true, [-3, -3], -300, -70_000, 0.5]);
-    assert.deepEqual(sample(ada), [...sample(bea), -(2 ** 40), 2n ** 63n]);
-    const { kind, name } = bea.characters.get(ada.me.id);
-    assert.deepEqual([kind, name], ["player", "Ada"]);
-
-    await assert.rejects(connect(url, { name: "Old", schemaHash: "other" }), { reason: 2 });
-    (await connect(url, { name: "New", schemaHash: ada.schema.hash })).leave();
-    ada.leave();
-    await until(() => !bea.characters.has(ada.me.id));
-  },
-
-  async pace(ada) {
-    const reach = (speed, buttons) =>
-      until(
-        () => Math.abs(ada.confirmed.velocityX - speed) < 0.01,
-        () => ada.move(1, 0, { buttons }),
-      );
-    const { maxWalkSpeed, sprintMultiplier } = ada.settings;
-    await reach(maxWalkSpeed * sprintMultiplier, SPRINT);
-    await reach(maxWalkSpeed, 0);
-    await stop(ada);
+  async fields(ada) {
+    const pages = [{ title: "Zoë", reagents: [{ item: -4, rare: false }], school: null }];
+    const at = { x: 1.5, y: -2, z: 3 };
+    const cast = { school: "FROST", at, pages, seal: Uint8Array.of(0, 255), grid: [[1, 2], []] };
+    for (const [change, message] of [
+      [{ school: "WATER" }, "Cast.school must be one of FIRE, FROST"],
+      [{ at: { x: 1, y: 2 } }, "Cast.at must be { x, y, z }"],
+      [{ seal: "text" }, "Cast.seal must be a Uint8Array"],
+      [{ pages: [{ title: "", reagents: [{}] }] }, "Cast.pages[0].reagents[0].item must be int"],
+    ]) {
+      assert.throws(() => ada.send("Cast", { ...cast, request: 1, ...change }), { message });
+    }
+    const echo = await ada.request("Cast", cast);
+    assert.deepEqual(echo, { ...cast, request: echo.request, aim: null });
 
     ada.send("Slow", { scale: 0.3 });
     await until(() => ada.speedScale === Math.fround(0.3));
-    await reach(maxWalkSpeed * 0.3, 0);
-    await reach(maxWalkSpeed * 0.3 * sprintMultiplier, SPRINT);
-    await stop(ada);
-    assert.equal(ada.corrections, 0);
+    const { columns } = ada.characters.get(ada.me.id);
+    const values = ["flag", "debt", "mask"].map((name) => columns[`Sample.${name}`]);
+    assert.deepEqual(values, [true, -(2 ** 40), 2n ** 63n]);
+    (await connect(url, { name: "New", schemaHash: ada.schema.hash })).leave();
   },
 
-  async teleport(ada, bea) {
-    await place(ada, 0, bea);
-    const seen = new Set([0]);
-    ada.send("Jump", { x: 2000 });
-    await until(() => seen.add(bea.others.get(ada.me.id).x).has(2000));
-    assert.deepEqual([...seen], [0, 2000]);
+  async link() {
+    const link = { delayMs: 40, loss: 0.1 };
+    const client = await connect(url, { name: "Cy", link });
+    assert.ok(client.roundTripMs >= 2 * link.delayMs);
+    await until(
+      () => client.confirmed.velocityY < -200,
+      () => client.move(-0.3, -0.6),
+    );
+    link.delayMs = 10;
+    await stop(client);
+    assert.equal(client.corrections, 0);
+    assert.equal(client.me.yaw, Math.fround((Math.atan2(-0.6, -0.3) * 180) / Math.PI));
+    client.leave();
+    assert.equal((await client.closed).reason, null);
+    await assert.rejects(connect(url, { name: "", link }), { reason: 1, message: /name/ });
+  },
+
+  /** As in a hidden tab, no timer runs and there are no frames. */
+  async hide() {
+    globalThis.setInterval = () => {};
+    const client = await connect(url, { name: "Cy" });
+    await until(
+      () => speed(client.confirmed) > 0,
+      () => client.move(0, -1),
+    );
+    const ended = await Promise.race([client.closed, sleep(3500)]); // past the idle timeout
+    assert.equal(ended, undefined);
+    await stop(client);
+
+    const { corrections } = client;
+    await until(
+      () => client.confirmed.velocityX < -200,
+      () => client.move(-1, 0),
+    );
+    await stop(client);
+    assert.equal(client.corrections, corrections);
+    client.leave();
   },
 
   async chat(ada, bea) {
@@ -125,7 +139,8 @@ const scenes = {
     await Promise.all([1, 2].map(() => succeeds(ada.request("DropItem", drop))));
     await holds(ada, "0:potion*2 1:coin*5 23:coin*4");
 
-    const piles = () => [...bea.characters.keys()].filter((id) => bea.inventory.loot(id));
+    const isCoins = (id) => bea.inventory.loot(id)?.name === "coin";
+    const piles = () => [...bea.characters.keys()].filter(isCoins);
     await until(() => piles().length);
     const [pile] = piles();
     assert.deepEqual(bea.inventory.loot(pile), { item: 2, count: 10, name: "coin", limit: 1000 });

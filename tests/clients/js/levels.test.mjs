@@ -14,22 +14,20 @@ const digest = (bytes) => createHash("sha256").update(bytes).digest();
 const bytesOf = (Type, values) => Buffer.from(Type.from(values).buffer);
 
 /** One wall at `x`, in a grid of one cell. */
-function packLevel(x, { cells = [0, 1, 1], item = 0, cell = 256, ground = [0, 0] } = {}) {
+function packLevel(x, { item = 0 } = {}) {
   const body = Buffer.concat([
-    bytesOf(Uint32Array, [1, 0, 1, 1, 1, ...ground, 0]),
-    bytesOf(Float64Array, [0, 0, cell, 0, 0, 1, 0, 0]),
+    bytesOf(Uint32Array, [1, 0, 1, 1, 1, 0, 0, 0]),
+    bytesOf(Float64Array, [0, 0, 256, 0, 0, 1, 0, 0]),
     bytesOf(Float32Array, [x, -100, x, 100, Infinity]),
-    bytesOf(Uint32Array, [...cells, item]),
+    bytesOf(Uint32Array, [0, 1, 1, item]),
   ]);
   const name = digest(body).subarray(0, 16);
   const packed = Buffer.concat([Buffer.from("ECSL\x01\0\0\0"), name, body]);
-  const announce = (size = packed.length) => packet(wire.S_LEVEL).bytes(name).u32(size).finish();
-  const piece = (from, to, bytes = packed.subarray(from, to)) =>
-    packet(wire.S_LEVEL_PIECE).bytes(name).u32(from).bytes(bytes).finish();
+  const announce = () => packet(wire.S_LEVEL).bytes(name).u32(packed.length).finish();
+  const piece = (from, to) =>
+    packet(wire.S_LEVEL_PIECE).bytes(name).u32(from).bytes(packed.subarray(from, to)).finish();
   return { hash: name.toString("hex"), packed, announce, piece };
 }
-
-const requests = (socket) => socket.sent.filter(({ id }) => id === wire.C_LEVEL_REQ);
 
 function dialInto(level, options) {
   const { socket, joining } = dial({ levels: new Map(), ...options });
@@ -56,8 +54,6 @@ test("joining waits for the level, past the timeout while pieces come", async (c
   socket.hear(level.piece(100));
   const client = await joining;
   client.leave();
-  const offsets = requests(socket).map(({ body }) => body.take(16) && [body.u32(), body.u16()]);
-  assert.deepEqual(offsets.flat(), [0, 256, 50, 256, 100, 256]);
   assert.deepEqual([client.level.hash, client.level.segments[0]], [level.hash, 50]);
   assert.deepEqual(Buffer.from(levels.get(level.hash)), level.packed);
 });
@@ -69,20 +65,11 @@ test("a level that stops coming times out", async () => {
   await assert.rejects(joining, /within 5 ms/);
 });
 
-test("a shipped level is not fetched, unless it is damaged", async (context) => {
-  const [good, damaged] = [packLevel(50), packLevel(60)];
-  const levels = new Map([
-    [good.hash, Uint8Array.from(good.packed).buffer],
-    [damaged.hash, good.packed],
-  ]);
-  const { socket, client } = await join(context, { levels, early: [good.announce()] });
-  assert.deepEqual([client.level.hash, requests(socket).length], [good.hash, 0]);
-  socket.hear(damaged.announce());
-  assert.deepEqual([client.level.hash, client.isLoadingLevel], [good.hash, true]);
-  socket.hear(damaged.piece(0));
-  assert.deepEqual([client.level.hash, client.isLoadingLevel], [damaged.hash, false]);
-  socket.hear(good.announce(0));
-  assert.equal(client.level.segments.length, 0);
+test("a shipped level may be an ArrayBuffer", async (context) => {
+  const { hash, packed, announce } = packLevel(50);
+  const levels = new Map([[hash, Uint8Array.from(packed).buffer]]);
+  const { client } = await join(context, { levels, early: [announce()] });
+  assert.equal(client.level.hash, hash);
 });
 
 test("clients share a cache by default, and another must be like a Map", async (context) => {
@@ -93,27 +80,10 @@ test("clients share a cache by default, and another must be like a Map", async (
   await assert.rejects(connect("ws://fake/", { name: "Ada", levels: {} }), /get and set/);
 });
 
-test("a bad level ends the session", async () => {
-  const [level, unsound] = [packLevel(50), packLevel(50, { item: 1 })];
-  for (const [announced, message, cause] of [
-    [level, level.announce(2 ** 27 + 1), /too large/],
-    [level, level.piece(0, 0), /does not fit/],
-    [level, level.piece(0, 0, new Uint8Array(1000)), /does not fit/],
-    [level, level.piece(0, 0, packLevel(51).packed), /its hash/],
-    [unsound, unsound.piece(0), /malformed/],
-  ]) {
-    const { socket, joining } = dialInto(announced);
-    socket.hear(message);
-    await assert.rejects(joining, cause);
-  }
-});
-
-test("unpacking refuses what is cut short or out of range", () => {
-  const { packed } = packLevel(50);
-  const faults = [{ cells: [0, 2, 1] }, { cells: [0, 0, 1] }, { cell: 0 }, { ground: [0, 5] }];
-  const broken = [packLevel(NaN), ...faults.map((fault) => packLevel(50, fault))];
-  for (const each of broken) assert.throws(() => Level.unpack(each.packed), wire.ProtocolError);
-  for (let size = 0; size < packed.length; size++) {
-    assert.throws(() => Level.unpack(packed.subarray(0, size)), wire.ProtocolError);
-  }
+test("a bad level rejects the joining, and cannot be unpacked", async () => {
+  const unsound = packLevel(50, { item: 1 });
+  const { socket, joining } = dialInto(unsound);
+  socket.hear(unsound.piece(0));
+  await assert.rejects(joining, /malformed/);
+  assert.throws(() => Level.unpack(unsound.packed), wire.ProtocolError);
 });

@@ -1,11 +1,13 @@
-"""The Python client against the real core, over bad links."""
+"""The Python client against the real core: version 1's stream, and the pacing of inputs.
+
+What every client must do is in tests/clients/conformance.
+"""
 
 import math
 from itertools import count, pairwise
 
 import pytest
 
-from ecs_server.client.session import Session
 from net.protocol import wire
 from tests.support.rig import Rig, Wire
 
@@ -55,8 +57,8 @@ def test_nothing_changes_when_ticks_and_times_wrap(compact):
     assert play(2**32 - 45, 2**32 / 1000 - 2) == play(0, 100.0)
 
 
-def test_when_the_game_moves_a_character_the_client_corrects_once(compact):
-    rig = Rig(seed=3, compact=compact)
+def test_when_the_game_moves_a_character_the_client_corrects_once():
+    rig = Rig(seed=3)
     player = join_over_a_bad_link(rig)
     player.play(1)
     rig.run(1)
@@ -80,8 +82,8 @@ def test_a_client_that_froze_is_braked_corrected_and_then_exact_again():
     assert 0 < corrections == player.session.predictor.corrections
 
 
-def test_others_glide_at_their_own_speed_through_jitter(compact):
-    rig = Rig(seed=4, compact=compact, world={"spawn_half_extent": 0})
+def test_others_glide_at_their_own_speed_through_jitter():
+    rig = Rig(seed=4, world={"spawn_half_extent": 0})
     walker, watcher = rig.join(), rig.join()
     watcher.udp_down = Wire(delay=0.1, jitter=0.03)
     shown = []
@@ -94,15 +96,6 @@ def test_others_glide_at_their_own_speed_through_jitter(compact):
     strides = [after - before for before, after in pairwise(path)]
     assert min(strides) >= 0
     assert all(stride == pytest.approx(500 / 60, rel=0.35) for stride in strides[-120:])
-
-
-@pytest.mark.parametrize("frame", [(math.nan, 1, 0), (0.01, math.inf, 0), (-1, 1, 0)])
-def test_a_nonsense_frame_is_refused_before_it_spoils_the_prediction(frame):
-    rig = Rig()
-    player = rig.join()
-    with pytest.raises(ValueError, match="finite"):
-        player.session.move(rig.now, *frame)
-    assert player.session.predictor.state == player.truth
 
 
 def presses_seen(rig, button):
@@ -205,40 +198,12 @@ def test_a_teleport_snaps(compact, distance, stream_delay, late_in_tick):
     assert len(watcher.received(wire.S_TELEPORT_NOTIFY)) == (0 if compact else 3)
 
 
-def test_a_cut_network_is_shown_within_seconds_and_then_ends_the_session(compact):
-    rig = Rig(compact=compact)
-    player = rig.join()
-    rig.run(1)
-    player.udp_up = player.udp_down = Wire(loss=1)
-    player.tcp.delay = 1000
-    assert rig.run_until(lambda: player.session.silence.seconds) < 4
-    assert 20 < rig.run_until(lambda: player.session.ended, 30) < 24
-    assert str(player.session.ended) == "the server has stopped answering"
-
-
-@pytest.mark.parametrize("alive", ["datagrams", "pongs"])
-def test_any_data_is_a_sign_of_life(alive):
+def test_a_server_whose_datagrams_are_all_lost_still_answers_pings():
     rig = Rig(compact=True)
     player = rig.join()
-    if alive == "datagrams":
-        player.hold_up_stream("up", rig.now + 1000)
-    else:
-        player.udp_down = Wire(loss=1)
-    for _ in range(30):
-        rig.run(1)
-        assert (player.session.silence.seconds, player.session.ended) == (0, None)
-
-
-def test_neither_a_long_frame_nor_a_slow_login_is_silence():
-    rig = Rig(compact=True)
-    playing, waiting = rig.join().session, Session("waiting", [].append, [].append)
-    for second in range(60):
-        waiting.maintain(rig.now + second)
-    for frame in (1, 2, 3):
-        playing.maintain(rig.now + 100 * frame)  # before it reads what came meanwhile
-        assert playing.silence.seconds == 0
-        playing.receive_stream(wire.packet(wire.S_PONG, bytes(16)), rig.now + 100 * frame)
-    assert (playing.ended, waiting.ended) == (None, None)
+    player.udp_down = Wire(loss=1)
+    rig.run(8)
+    assert (player.session.silence.seconds, player.session.ended) == (0, None)
 
 
 def _walk_and_watch(fps, batch_inputs):
@@ -274,10 +239,10 @@ def test_a_character_whose_inputs_come_in_pairs_moves_on_every_tick():
     assert applied == list(range(applied[0], applied[0] + 30))
 
 
-def test_batched_inputs_on_a_bad_link_need_no_correction(compact):
-    rig = Rig(seed=1, compact=compact)
+def test_batched_inputs_on_a_bad_link_need_no_correction():
+    rig = Rig(seed=1)
     player = join_over_a_bad_link(rig)
     player.session.batch_inputs = True
-    wander(rig, player, 40, fps=60)
+    wander(rig, player, 15, fps=60)
     assert player.session.predictor.corrections == 0
     assert player.session.predictor.state == player.truth

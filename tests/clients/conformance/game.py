@@ -1,12 +1,12 @@
-"""A game for the JavaScript tests: every type of field and column, a slow and a teleport."""
-
-from dataclasses import dataclass
+"""The game that every driver is built for: each type of field and of column, and two levers."""
 
 import numpy as np
 
-from ecs_server import Component, Entered, Game, Pace, column
+from ecs_server import Component, Game, Pace, column
+from tests.support import spells
 
 game = Game()
+game.include(spells.game)
 
 
 @game.component
@@ -15,41 +15,21 @@ class Sample(Component):
     small = column(np.int8, 2, default=-3, replicate="viewers")
     short = column(np.int16, default=-300, replicate="viewers")
     long = column(np.int32, default=-70_000, replicate="viewers")
+    wide = column(np.uint32, default=2**32 - 1, replicate="viewers")
     share = column(np.float32, default=0.5, replicate="viewers")
+    fine = column(np.float64, default=0.1, replicate="owner")
     debt = column(np.int64, default=-(2**40), replicate="owner")
     mask = column(np.uint64, default=2**63, replicate="owner")
 
 
-@game.packet(1024)
-@dataclass(frozen=True)
-class Echo:
-    request: int
-    share: float
-    flag: bool
-    words: list[str]
-    numbers: list[int]
-
-
-@game.packet(1025)
-@dataclass(frozen=True)
+@game.packet(1010)
 class Slow:
     scale: float
 
 
-@game.packet(1026)
-@dataclass(frozen=True)
+@game.packet(1011)
 class Jump:
     x: float
-
-
-@game.on(Entered)
-def greet(world, player, entered):
-    world.announce(f"<i>{player.name}</i> is here")
-
-
-@game.on(Echo)
-def echo(world, player, packet):
-    player.send(packet)
 
 
 @game.on(Slow)

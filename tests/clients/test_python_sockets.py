@@ -1,4 +1,4 @@
-"""The Python client on real sockets, and the bots beside it."""
+"""What only the Python client has, on real sockets, and the bots beside it."""
 
 import asyncio
 import signal
@@ -8,14 +8,9 @@ from contextlib import closing
 import pytest
 
 from ecs_server.bots import swarm
-from ecs_server.client import Disconnected, connect
-from tests.support.running import NO_TIMEOUTS, RunningServer, eventually
-
-
-@pytest.fixture(scope="module")
-def server():
-    with RunningServer("replication.notify_interval_ms=33", *NO_TIMEOUTS) as server:
-        yield server
+from ecs_server.client import Disconnected, connect, connection
+from tests.support import spells
+from tests.support.running import eventually
 
 
 def test_one_turn_of_the_loop_reads_all_that_came_during_a_frame(server):
@@ -43,6 +38,23 @@ def test_request_ids_ignore_the_clients_calendar_and_rise_across_connections(ser
     began = time.time() * 1e6
     fast, slow = (asyncio.run(first_id(error)) for error in (86_400, -86_400))
     assert began < fast < slow < time.time() * 1e6
+
+
+def test_unread_effects_do_not_push_a_reliable_packet_out_of_the_inbox(server, monkeypatch):
+    monkeypatch.setattr(connection, "MAX_UNREAD_PACKETS", 8)
+
+    async def play():
+        async with connect(port=server.port, name="Ada") as client:
+            for number in range(8):
+                client.send("Cast", **vars(spells.SAMPLE) | {"request": number})
+                echo = await client.receive("Cast", request=number)
+            assert (echo.pages[0].reagents[1].item, echo.at.x, echo.aim) == (-4, 1.5, None)
+            return await client.receive("Catalog")  # which came on entering
+
+    kernels = server.metric("ecs_compiled_kernels")
+    assert "potion" in asyncio.run(asyncio.wait_for(play(), 30)).names
+    eventually(lambda: server.metric("ecs_unreliable_sent_total"))
+    assert server.metric("ecs_compiled_kernels") == kernels
 
 
 def test_a_frozen_server_ends_the_wait_for_an_answer(server):

@@ -1,0 +1,50 @@
+"""The clients that the conformance suite, the fuzzer and the walkers' check all run."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.clients.c import build
+from tests.clients.drivers.child import ChildDriver
+from tests.clients.drivers.python import PythonDriver
+
+HERE = Path(__file__).parent
+
+
+class Implementation(NamedTuple):
+    # Given a function that finds a program by its names, returns a driver.
+    start: Callable
+    websocket: bool = False  # Then its stream comes in whole packets, on the WebSocket port.
+    reads_schema: bool = True  # Otherwise its game's code is generated.
+
+
+def javascript(find):
+    flags = "--experimental-websocket", "--max-old-space-size=512"
+    return ChildDriver(find("node"), *flags, HERE / "driver.mjs")
+
+
+def c(find, flags=build.SANITIZED):
+    return ChildDriver(build.driver(find("cc", "gcc"), flags))
+
+
+CLIENTS = {
+    "Python": Implementation(lambda find: PythonDriver()),
+    "JavaScript": Implementation(javascript, websocket=True),
+    "C": Implementation(c, reads_schema=False),
+}
+
+
+def installed(*names):
+    if path := next(filter(None, map(shutil.which, names)), None):
+        return path
+    raise SystemExit(f"{names[0]} is not installed")
+
+
+@contextmanager
+def all_drivers(find=installed):
+    """By the names of their clients."""
+    with ExitStack() as started:
+        drivers = {name: each.start(find) for name, each in CLIENTS.items()}
+        yield {name: started.enter_context(closing(each)) for name, each in drivers.items()}

@@ -1,0 +1,58 @@
+"""What the suite and a client's driver say to each other, on its standard input and output.
+
+command   u8 Command, f64 now in seconds, u32 size, body
+report    u8 Report, u32 size, body
+
+A driver answers each command with any number of reports, and then ANSWER. Numbers are
+little-endian, and a `str` is a u16 size and UTF-8.
+
+A session is *fed* or *live*. A fed one has no sockets: the suite passes it bytes and the time, and
+the driver reports what it sends. A live one uses the client's own sockets and clock.
+
+state       [x, y, z, velocity x, y, z, yaw], as 32-bit floats, with null for one that is not finite
+character   {id, kind, name, health, state}
+status      {phase, reason, message}, where phase is "joining", "loading", "playing" or "ended",
+            and reason is 0 if the server gave none. While there is a character to move, also
+            {me: character, confirmed: state, corrections, silent_seconds, level: its hash or "",
+            doors: {name: whether it is open}}.
+"""
+
+from enum import IntEnum
+from struct import Struct
+
+COMMAND, REPORT = Struct("<BdI"), Struct("<BI")
+# The port on 127.0.0.1, or 0 for a fed session; the silence timeout; then, for a client that
+# allocates ahead, the most characters in view and the most bytes of levels.
+OPTIONS = Struct("<HdII")
+FRAME = Struct("<5d")  # seconds, the stick's x and y, yaw and buttons
+MOTION = Struct("<6f")  # position and velocity
+STEP = Struct("<6fHH3f")  # a MOTION, then duration_us, buttons, the stick's x and y, speed_scale
+
+
+class Command(IntEnum):
+    # Ends any session and begins another. OPTIONS; str name, ticket and schema hash; u16 count and
+    # a str for each entry of the manifest; then a level to offer for any hash, or nothing.
+    # A live session answers once it is playing or has ended.
+    OPEN = 0
+    STREAM = 1  # bytes from the server's stream
+    DATAGRAM = 2  # one datagram
+    MOVE = 3  # a FRAME, whose seconds a live session ignores. Answers false if it is refused.
+    MAINTAIN = 4  # A live session runs its sockets for about 16 ms.
+    BATCH = 5  # u8: whether to batch inputs from now on
+    STATUS = 6  # Answers a status.
+    OTHERS = 7  # Answers {seen_tick, characters: [character]}.
+    COLUMNS = 8  # u64 id. Answers that character's columns by name; those it lacks may be 0.
+    STEPS = 9  # STEPs, to make on the session's level and settings. Answers a MOTION for each.
+    CAST = 10  # Sends `spells.SAMPLE`, written out in the client's own types.
+    REQUEST_ID = 11  # Answers a new one.
+    LOSE = 12  # The stream has closed.
+    LEAVE = 13
+
+
+class Report(IntEnum):
+    ANSWER = 0  # JSON or nothing, but bytes for STEPS
+    STREAM = 1  # A fed session sent these bytes.
+    DATAGRAM = 2  # A fed session sent this datagram.
+    CAST = 3  # A Cast came. The body is the whole packet, encoded again from the decoded fields.
+    SPARK = 4  # A Spark came: JSON of [its school's name, x, y, z].
+    LEVEL = 5  # The client has downloaded this packed level, and offers it to the game's cache.
