@@ -1,17 +1,34 @@
-import json
 import re
 from contextlib import ExitStack, closing
 from functools import cache
 
-import numpy as np
 import pytest
 
 from tests.clients.drivers import CLIENTS
+from tests.clients.served_game import GATE_Y
+from tests.support.meshes import block, divided, flat
 from tests.support.paths import ROOT
 from tests.support.running import RunningServer, eventually
 
 # So generous that a stalled machine does not cause a correction.
 PATIENT = "movement.input_timeout_ms=2000", "movement.max_catch_up_ms=5000"
+# North of the spawn point is the gate, and behind it a step. The floor takes several pieces.
+SHAPES = {
+    "floor": divided(flat(reach=8000), 4),
+    "door_gate": block((-900, 900), (GATE_Y, GATE_Y + 20), (0, 400)),
+    "step": block((-900, 900), (GATE_Y + 80, 3000), (0, 30)),
+    "spawn": block((-1, 1), (-1, 1), (0, 2)),
+}
+
+
+def as_obj(shapes):
+    """In metres, with y up."""
+    lines = []
+    for name, triangles in shapes.items():
+        lines.append(f"o {name}")
+        for corners in triangles:
+            lines += [*(f"v {x / 100} {z / 100} {y / 100}" for x, y, z in corners), "f -3 -2 -1"]
+    return "\n".join(lines)
 
 
 @pytest.fixture(scope="session")
@@ -33,21 +50,15 @@ def driver(driver_of, name):
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    """A real server of the suite's game, with a WebSocket `url`."""
+    """A real server of the suite's game on a mesh level, with a WebSocket `url`."""
     folder = tmp_path_factory.mktemp("served")
     (folder / "served.py").write_text(
-        f"import sys; sys.path.append({str(ROOT)!r})\n"
-        "from tests.clients.conformance.game import game"
+        f"import sys; sys.path.append({str(ROOT)!r})\nfrom tests.clients.served_game import game"
     )
-    platform = {"points": [[200, 200], [700, 200], [700, 900], [200, 900]], "height": 60}
-    level = {"ecs_level": 1, "walls": [platform], "spawns": [[0, 0]]}
-    (folder / "level.json").write_text(json.dumps(level))
-    bumps = np.random.default_rng(1).integers(32_758, 32_778, (127, 127))
-    bumps.astype("<u2").tofile(folder / "ground.r16")
+    (folder / "level.obj").write_text(as_obj(SHAPES))
     with RunningServer(
         *PATIENT,
-        "map.file=level.json",
-        "map.heightmap=ground.r16",
+        "map.file=level.obj",
         "websocket.enabled=true",
         "websocket.port=0",
         "movement.max_acceleration=3000",

@@ -6,13 +6,10 @@ import numpy as np
 
 from ecs_server.levels.plan import Door, Plan
 from tests.support.levels import box, ground_of, rough_plan
+from tests.support.meshes import block, flat, mesh_plan, quad
 
 DOORS = [Door("gate"), Door("Zoë's hatch", starts_open=True)]
 GATE_X = 200  # UU
-
-
-def quad(a, b, c, d):
-    return [(a, b, c), (a, c, d)]
 
 
 def slab(x, y, width, depth, z, rise=0):
@@ -21,34 +18,24 @@ def slab(x, y, width, depth, z, rise=0):
     return quad((x, y, z), (east, y, z + rise), (east, north, z + rise), (x, north, z))
 
 
-def upright(a, b, bottom, top):
-    return quad((*a, bottom), (*b, bottom), (*b, top), (*a, top))
-
-
-def block(x, y, width, depth, top):
-    outline = box(x, y, width, depth).points
-    sides = (upright(a, b, 0, top) for a, b in zip(outline, np.roll(outline, 1, 0), strict=True))
-    return [each for side in sides for each in side] + slab(x, y, width, depth, top)
-
-
 def rough_mesh(seed, centre=0.0, hills=False, pieces=110):
     """Steps, ramps, low ceilings, gullies and shards at every angle. Some of them are doors."""
     random, triangles, doors = np.random.default_rng(seed), [], []
     for _ in range(pieces):
         width, depth = random.uniform(60, 400, 2)
         shapes = [
-            block(0, 0, width, depth, random.choice([20, 44, 60, 130, 500])),
+            block((0, width), (0, depth), (0, random.choice([20, 44, 60, 130, 500]))),
             slab(0, 0, width, depth, 0, width * random.choice([0.3, 0.9, 1.1, 3])),
             slab(0, 0, width, depth, random.choice([150, 200, 260]), random.uniform(-100, 100)),
             slab(0, 0, 100, 400, -20, 250) + slab(0, 0, -100, 400, -20, 250),
             random.uniform((-200, -200, -50), (200, 200, 300), (2, 3, 3)),
         ]
         shape, turn = np.array(shapes[random.integers(len(shapes))], float), random.uniform(0, 7)
-        flat = (shape[..., 0] + 1j * shape[..., 1]) * np.exp(1j * turn * random.integers(2))
-        flat += complex(*random.uniform(-1500, 1500, 2))
-        triangles += list(np.stack([flat.real, flat.imag, shape[..., 2]], axis=-1))
+        plan = (shape[..., 0] + 1j * shape[..., 1]) * np.exp(1j * turn * random.integers(2))
+        plan += complex(*random.uniform(-1500, 1500, 2))
+        triangles += list(np.stack([plan.real, plan.imag, shape[..., 2]], axis=-1))
         doors += [random.choice([0, 0, 0, 1, 2])] * len(shape)
-    floor = [] if hills else slab(-2300, -2300, 4600, 4600, 0)
+    floor = [] if hills else flat(reach=2300)
     ground = ground_of(lambda x, y: 260 * np.sin(x / 200) * np.cos(y / 410)) if hills else None
     return Plan(
         triangles=np.array([*triangles, *floor]) + np.array([centre, centre, 0]),
@@ -68,6 +55,5 @@ def gated(kind):
     """Open ground, with the gate across the way east from the origin."""
     if kind == "walls":
         return Plan([box(GATE_X, -900, 50, 1800, door=1)], [(0, 0)], doors=DOORS)
-    triangles = slab(-3000, -3000, 6000, 6000, 0) + upright((GATE_X, -900), (GATE_X, 900), 0, 400)
-    shapes = {"triangles": np.array(triangles, float), "triangle_doors": np.array([0, 0, 1, 1])}
-    return Plan(spawns=[(0, 0)], spawn_heights=[0], doors=DOORS, **shapes)
+    gate = block((GATE_X, GATE_X + 50), (-900, 900), (0, 400))
+    return replace(mesh_plan(flat(), [(0, 0, 0)], {"gate": gate}), doors=DOORS)

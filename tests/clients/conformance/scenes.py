@@ -9,6 +9,7 @@ from tests.clients.conformance.game import game
 from tests.clients.drivers.session import DrivenSession
 from tests.support.rig import Rig, Wire
 
+ALL_FLAGS = 0xFFFF
 WRAPPING = {"first_tick": 2**32 - 70, "now": 2**32 / 1000 - 2}  # about two seconds in
 
 

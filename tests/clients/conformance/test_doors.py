@@ -48,7 +48,7 @@ def test_a_closed_door_stops_it_and_an_open_one_does_not_with_no_correction(driv
     assert walk(1, 0.8) > GATE_X + 100
     set_doors(rig, False, True)
     rig.run_until(lambda: player.status.doors == AT_FIRST)
-    assert GATE_X + 33 < walk(-1, 1.5) < GATE_X + 86
+    assert GATE_X + 83 < walk(-1, 1.5) < GATE_X + 86
     assert player.status.corrections == 0
 
 

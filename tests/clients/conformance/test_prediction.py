@@ -17,14 +17,13 @@ from net.session.handshake import settings_packet
 from systems.physics.body import Body
 from systems.physics.stepping import step
 from systems.physics.walking import Gait
-from tests.clients.conformance.scenes import WRAPPING, game_rig, joined, worsen
+from tests.clients.conformance.scenes import ALL_FLAGS, WRAPPING, game_rig, joined, worsen
 from tests.clients.conformance.trajectories import SETUPS, repeat, trajectories
 from tests.clients.drivers.protocol import MOTION, STEP, Command
 from tests.clients.drivers.session import DrivenPlayer
 from tests.support.paths import ROOT
 
 DEFAULTS = SharedSettings.of(Settings())
-ALL_FLAGS = 0xFFFF
 
 
 @pytest.mark.parametrize("setup", SETUPS)

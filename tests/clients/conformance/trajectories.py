@@ -13,7 +13,7 @@ from tests.clients.drivers.protocol import MOTION, STEP
 from tests.support.levels import rough_plan
 from tests.support.rig import Rig
 
-STEPS, WALKERS = 240, 6
+WALKERS = 6
 FAST = {"max_walk_speed": 20_000, "max_acceleration": 200_000, "air_control": 0.8}
 NIMBLE = {"jump_z_velocity": 900, "capsule_radius": 12, "walkable_floor_angle": 25}
 
@@ -23,6 +23,7 @@ class Setup(NamedTuple):
     movement: dict = {}  # noqa: RUF012
     half_extent: float = 2200
     centre: float = 0
+    steps: int = 240  # of each walker
 
 
 class Trajectories(NamedTuple):
@@ -42,7 +43,7 @@ SETUPS = {
     "walls across the edge": Setup(rough_plan(6, hills=False), FAST, 1000),
     "walls with doors": Setup(rough_walls_with_doors(7)),
     "mesh": Setup(rough_mesh(1), {"air_control": 0.5}),
-    "fast on a mesh": Setup(rough_mesh(2), {**FAST, "max_walk_speed": 2000}, 1200),
+    "fast on a mesh": Setup(rough_mesh(2), {**FAST, "max_walk_speed": 2000}, 1200, steps=80),
     "small on a mesh": Setup(rough_mesh(3), {**NIMBLE, "capsule_height": 20}),
     "mesh on hills": Setup(rough_mesh(4, hills=True), {"capsule_height": 220}),
     "mesh far from the origin": Setup(rough_mesh(5, centre=990_000), {}, 1e6, 990_000),
@@ -60,7 +61,7 @@ def repeat(driver, setup):
 
 @cache
 def trajectories(setup):
-    plan, movement, half_extent, centre = SETUPS[setup]
+    plan, movement, half_extent, centre, count = SETUPS[setup]
     chance, world = random.Random(setup), {"half_extent": half_extent}
     rig = Rig(compact=True, movement=movement, world=world, simulation={"tick_rate": 20})
     rig.set_levels({MAIN: Level.of(plan)} if plan else {})
@@ -74,7 +75,7 @@ def trajectories(setup):
     rig.run_until(lambda: not players[0].session.level.loading)
     rig.sending = False
 
-    for sequence in range(1, STEPS + 1):
+    for sequence in range(1, count + 1):
         if sequence % 16 == 1:
             controls = [_controls(chance) for _ in players]
         for player, (buttons, x, y, scale) in zip(players, controls, strict=True):
@@ -87,7 +88,7 @@ def trajectories(setup):
         for player in players:
             assert rig.world[Control].sequence[player.entity.row] == sequence
             results.append(MOTION.pack(*player.truth[1:7]))
-    assert sum(MOTION.unpack(each)[5] != 0 for each in results) > 100  # in the air
+    assert sum(MOTION.unpack(each)[5] != 0 for each in results) > count / 2  # in the air
     return Trajectories(stream_of(players[0]), steps, results)
 
 

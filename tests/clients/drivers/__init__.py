@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class Implementation(NamedTuple):
     start: Callable
     websocket: bool = False  # Then its stream comes in whole packets, on the WebSocket port.
     reads_schema: bool = True  # Otherwise its game's code is generated.
+    start_quick: Callable | None = None  # for the long check, if `start`'s is a slow build
 
 
 def javascript(find):
@@ -32,7 +34,7 @@ def c(find, flags=build.SANITIZED):
 CLIENTS = {
     "Python": Implementation(lambda find: PythonDriver()),
     "JavaScript": Implementation(javascript, websocket=True),
-    "C": Implementation(c, reads_schema=False),
+    "C": Implementation(c, reads_schema=False, start_quick=partial(c, flags=("-O2",))),
 }
 
 
@@ -43,8 +45,10 @@ def installed(*names):
 
 
 @contextmanager
-def all_drivers(find=installed):
+def all_drivers(find=installed, quick=False):
     """By the names of their clients."""
     with ExitStack() as started:
-        drivers = {name: each.start(find) for name, each in CLIENTS.items()}
-        yield {name: started.enter_context(closing(each)) for name, each in drivers.items()}
+        yield {
+            name: started.enter_context(closing(((quick and each.start_quick) or each.start)(find)))
+            for name, each in CLIENTS.items()
+        }
