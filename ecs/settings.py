@@ -224,6 +224,9 @@ class NetworkSettings(Section):
     max_game_packets: int = setting(
         50, "Game packets a second from one client, after a burst of four times that", (1, 10_000)
     )
+    gather_above: int = setting(
+        16, "Senders of game packets in a tick, above which those are batched", (0, 2**20)
+    )
     crowd_packets: int = setting(
         24, "Nearest packets of each kind sent in a cycle, when a crowd sends too many", (1, 65_536)
     )

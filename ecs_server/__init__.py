@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from ecs_server.game.instances import Instance
     from ecs_server.game.kernel import kernel
     from ecs_server.game.light_entity import LightEntity
+    from ecs_server.game.packet_batch import PacketBatch
     from ecs_server.game.placements import Placement
     from ecs_server.game.prefab import Prefab
     from ecs_server.game.prefab_settings import prefab_named
@@ -63,6 +64,7 @@ __all__ = [
     "Motion",
     "Notice",
     "Pace",
+    "PacketBatch",
     "Placement",
     "Prefab",
     "Query",
@@ -97,6 +99,7 @@ _HOMES = {
     "ecs_server.game.instances": ("Instance",),
     "ecs_server.game.kernel": ("kernel",),
     "ecs_server.game.light_entity": ("LightEntity",),
+    "ecs_server.game.packet_batch": ("PacketBatch",),
     "ecs_server.game.placements": ("Placement",),
     "ecs_server.game.prefab": ("Prefab",),
     "ecs_server.game.prefab_settings": ("prefab_named",),

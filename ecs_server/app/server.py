@@ -71,7 +71,7 @@ class Server:
             self._caught_up = True
             self._tick_if_due()
             collector.update(time.monotonic(), anyone_playing=bool(self._players))
-            if self._core.waiting:
+            if self._core.waiting or self._core.gathered:
                 await asyncio.sleep(LEAST_SLEEP_SECONDS)  # in which the sockets are read
                 self._work_in_spare_time()
             await asyncio.sleep(max(self._ticker.due_at - time.monotonic(), LEAST_SLEEP_SECONDS))
@@ -123,12 +123,15 @@ class Server:
     def _work_in_spare_time(self) -> None:
         """Give game work what the sockets have left of their share."""
         now, deadline = time.monotonic(), self._ticker.due_at - LEAST_SLEEP_SECONDS
-        if now < deadline and not self.failed:
+        if self.failed:
+            return
+        if now < deadline:
             self._metrics.work_seconds += self._budget.renew(deadline, 0)
-            try:
-                self._core.work(now)
-            except Exception:
-                self._fail()
+        try:
+            self._core.serve_gathered(now)  # even with no time, so that they join the queue
+            self._core.work(now)
+        except Exception:
+            self._fail()
 
     def _fail(self) -> None:
         # Logged now, since the last save may be slow or fail too.
@@ -145,7 +148,9 @@ class Server:
             self._walkers.steer(now)
             outbox = self._udp.outbox()
             received = self._udp.receive() + self._websockets.receive()
-            streams = self._core.tick(now, received, outbox, metrics.time_phase, self._caught_up)
+            streams = self._core.tick(
+                now, received, outbox, metrics.time_phase, self._caught_up, serves_gathered=False
+            )
             self._caught_up = not self._running
             if outbox is None:
                 metrics.stretched_ticks += 1

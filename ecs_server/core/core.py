@@ -4,7 +4,6 @@ The real server, the tests and the profiler all drive this.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import count
 
 from ecs.schedule import Timer, untimed
 from ecs.settings import Settings
@@ -20,7 +19,7 @@ from net.protocol.batch import Batch, Outbox
 from net.protocol.wire import Reason
 from net.session.sessions import Sessions
 
-PACKET_TURNS = 4  # one turn in this many takes a new packet; the rest finish what has begun
+RESUMES_A_PACKET = 3  # of handlers that wait for the budget, so that what has begun ends first
 
 
 class Core:
@@ -42,11 +41,17 @@ class Core:
         self._login, self._session_handler = login, session_handler
         self._runtime, self._players = runtime, players
         self._writers, self._budget = writers, budget
+        self._resumes_due = 0  # before the next packet
 
     @property
     def waiting(self) -> int:
         """Connections, handlers and departures that wait for the work budget."""
         return len(self._sessions.waiting) + self._runtime.waiting
+
+    @property
+    def gathered(self) -> int:
+        """Connections whose packets wait for `serve_gathered`, to be handled in batches."""
+        return len(self._sessions.gathered)
 
     @property
     def store_trouble(self) -> str | None:
@@ -60,12 +65,16 @@ class Core:
         outbox: Outbox | None,
         timer: Timer = untimed,
         caught_up: bool = True,
+        serves_gathered: bool = True,
     ) -> Batch:
         """Run one tick. Datagrams go to `outbox`; the result is each session's TCP output.
 
         Without an outbox the world moves on and nothing is sent, so every cycle stretches.
         `caught_up` is False for a tick that interrupts the reading of sockets.
+        `serves_gathered` is False for a caller that does so between ticks, when there is time.
         """
+        if serves_gathered:
+            self.serve_gathered(now)
         with timer("decode"):
             self._gateway.begin_tick(now)
             for batch in received:
@@ -77,15 +86,21 @@ class Core:
         with timer("encode"):
             return self._gateway.encode(outbox)
 
+    def serve_gathered(self, now: float) -> None:
+        """Handle the packets that were kept for batches. Any past the budget wait for `work`."""
+        if self._sessions.gathered:
+            self._sessions.release_gathered()
+            self.work(now)
+
     def work(self, now: float) -> None:
         """Between ticks, do what has waited for the budget, while that lasts."""
-        for turn in count(1):
-            if not (self.waiting and self._budget.available()):
-                return
-            if self._sessions.waiting and not (self._runtime.waiting and turn % PACKET_TURNS):
-                self._sessions.serve_next(now)
-            else:
+        self._resumes_due = max(self._resumes_due, RESUMES_A_PACKET)
+        while self.waiting and self._budget.available():
+            if self._runtime.waiting and (self._resumes_due > 0 or not self._sessions.waiting):
                 self._runtime.dispatch(WorkResumed())
+                self._resumes_due -= 1
+            else:
+                self._resumes_due = RESUMES_A_PACKET * self._sessions.serve_next(now)
 
     def configure(self, settings: Settings) -> None:
         """Use new settings from the next tick on, and tell the clients."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ecs.components import Identity, Motion, Ownership, Pace
-from ecs.entities import Array, Entity, EntityStore
+from ecs.entities import Array, Entity, EntityStore, Life
 from ecs_server.game import checks
 from ecs_server.game.components import HAS, row_class
 from ecs_server.game.document_entry import DocumentEntry
@@ -81,9 +81,11 @@ class Character:
     def present(self) -> bool:
         """Whether it is still in the world."""
         entities = self._entities
-        if self._present_at != entities.version and self.entity in entities:
+        if self._present_at != entities.version:
+            if entities[Life].generation.item(self.row) != self.entity.generation:
+                return False
             self._present_at = entities.version
-        return self._present_at == entities.version
+        return True
 
     @property
     def position(self) -> tuple[float, float, float]:
@@ -256,5 +258,6 @@ class Character:
     def _columns(self, component: type) -> Any:
         if self._present_at != self._entities.version and not self.present:
             raise CharacterGone(f"{self!r} has left")
-        self._sync.write_back_all()
+        if self._sync.copies:
+            self._sync.write_back_all()
         return self._entities[component]

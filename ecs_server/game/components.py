@@ -210,25 +210,28 @@ def row_class(component: Any, of_character: bool = True) -> type[Row]:
     """The kind of `Row` for this component."""
     is_always_there = of_character and not is_optional(component)
     columns = {
-        name: _reader(component, name, is_always_there and not (spec.shape or spec.per_slot))
+        name: _reader(component, name, is_always_there, not (spec.shape or spec.per_slot))
         for name, spec in component._field_defaults.items()
     }
     return type("Row", (Row,), {"__slots__": (), "_component": component, **columns})
 
 
-def _reader(component: Any, name: str, is_plain: bool) -> property:
-    """`is_plain` is for a column in which every character has one number."""
+def _reader(component: Any, name: str, is_always_there: bool, is_number: bool) -> property:
+    """`is_always_there` is for a column that every character has."""
 
     def read(row: Row) -> Any:
         values, place = row._owner._locate(component, name)
-        return values.item(place) if values.ndim == 1 else values[place]
+        return values.item(place) if is_number else values[place]
 
-    def read_plain(row: Any) -> Any:
+    def read_directly(row: Any) -> Any:
         """Most of a handler's time goes on these, so the usual case skips `_locate`."""
         character = row._owner
         entities = character._entities
-        if character._present_at != entities.version or character._sync.copies:
+        if character._sync.copies or not (
+            character._present_at == entities.version or character.present
+        ):
             return read(row)
-        return getattr(entities[component], name).item(character.row)
+        values = getattr(entities[component], name)
+        return values.item(character.row) if is_number else values[character.row]
 
-    return property(read_plain if is_plain else read)
+    return property(read_directly if is_always_there else read)

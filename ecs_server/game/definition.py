@@ -26,6 +26,7 @@ from ecs_server.game.components import (
 from ecs_server.game.events import Notice
 from ecs_server.game.instances import Instance
 from ecs_server.game.migrations import DocumentMigrations, Migration, MigrationFunction
+from ecs_server.game.packet_batch import BatchHandler, PacketBatch
 from ecs_server.game.record import Record
 from ecs_server.game.system_order import OnError, SystemRules, Systems, in_order, listed
 from ecs_server.game.world import World
@@ -42,6 +43,7 @@ WorldFunction = Callable[[World], Awaitable[None] | None]
 InstanceFunction = Callable[[World, Instance], Awaitable[None] | None]
 RecordFunction = Callable[[World, Record], Awaitable[None] | None]
 Handler = Callable[[World, Character, T], Awaitable[None] | None]
+BatchFunction = Callable[[World, PacketBatch[T]], Awaitable[None] | None]
 Answerer = Callable[[World, Any, T], Any]  # given a Character, or a LightEntity
 
 PHASES = ("before_movement", "after_movement")
@@ -183,6 +185,15 @@ class Game:
         def add(handler: Handler[T]) -> Handler[T]:
             self.handlers[kind].append(handler)
             return handler
+
+        return add
+
+    def on_batch(self, kind: type[T]) -> Callable[[BatchFunction[T]], BatchFunction[T]]:
+        """As `on`, for a function that takes many players' packets at once, as a `PacketBatch`."""
+
+        def add(function: BatchFunction[T]) -> BatchFunction[T]:
+            self.handlers[kind].append(BatchHandler(function))
+            return function
 
         return add
 

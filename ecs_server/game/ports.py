@@ -98,6 +98,12 @@ class TransactionPort(Protocol):
         self, change: Callable[[], T], parties: Sequence[Any], warn: bool = True
     ) -> Awaitable[T]: ...
 
+    def run_each(
+        self, change: Callable[[], object], players: Sequence[Any]
+    ) -> Awaitable[list[bool]]: ...
+
+    def involve(self, row: int) -> bool: ...
+
 
 class RecordPort(Protocol):
     """Records by key. See `persistence.record_service.RecordService`."""

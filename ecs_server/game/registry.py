@@ -62,6 +62,16 @@ class CharacterRegistry:
         entities[InputQueue].last_input_at[row] = entities.now
         return entity
 
+    def spawn_many(self, kind: str, name: str, ids: Array) -> Array:
+        """As `spawn` for each of these new ids, but the caller places them. Returns their rows."""
+        entities, label = self._entities, np.frombuffer(label_of(kind, name), np.uint8)
+        rows = entities.create_many(len(ids))
+        self.rows_by_id.update(zip(ids.tolist(), rows.tolist(), strict=True))
+        entities[Identity].id[rows] = ids
+        entities[Label].data[rows, : len(label)], entities[Label].size[rows] = label, len(label)
+        entities[InputQueue].last_input_at[rows] = entities.now
+        return rows
+
     def new_ids(self, count: int) -> Array:
         """Ids for entities of any kind, which no other will ever have."""
         self._next_id += count

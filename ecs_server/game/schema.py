@@ -7,6 +7,7 @@ from ecs.components import HAS, Pace
 from ecs.entities import specs_of
 from ecs_server.game.components import is_optional
 from ecs_server.game.definition import Game
+from ecs_server.game.packet_batch import BatchHandler
 from net.protocol.manifest import AUDIENCES, ManifestChecker
 from net.protocol.packets import WIRE_TYPES, GameProtocol, PacketCodec
 from net.protocol.records import RecordLayout, RecordLayouts, tag_of
@@ -87,12 +88,18 @@ def protocol_of(game: Game) -> GameProtocol:
     ]
     sent = {kind for audience in AUDIENCES for kind, _ in game.replicated_to(audience)}
     handled = [layout for kind, layout in game.packets.items() if game.handlers.get(kind)]
+    batched = [
+        layout.id
+        for kind, layout in game.packets.items()
+        if {*map(type, game.handlers.get(kind, ()))} == {BatchHandler}
+    ]
     return GameProtocol(
         _as_json(schema),
         _as_json(schema | {"packets": plain}),
         {layout.id: PacketCodec(layout) for layout in handled},
         ManifestChecker(schema),
         SchemaHashes(schema, [name for name, kind in game.components.items() if kind in sent]),
+        frozenset(batched),
     )
 
 

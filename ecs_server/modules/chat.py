@@ -8,6 +8,7 @@ from ecs_server import (
     Character,
     Component,
     Game,
+    PacketBatch,
     Refused,
     Section,
     World,
@@ -79,7 +80,13 @@ class GlobalChannel:
     rested_at: float = 0.0
 
 
-@game.on(Say)
+@game.on_batch(Say)
+def say_all(world: World, lines: PacketBatch[Say]) -> None:
+    """Each line has a handler of its own, since a whisper may wait for other nodes."""
+    for speaker, said in lines:
+        world.start(say, world, speaker, said)
+
+
 async def say(world: World, speaker: Character, said: Say) -> None:
     """Check a line, deliver it, and answer the speaker."""
     try:

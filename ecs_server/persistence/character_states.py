@@ -127,10 +127,12 @@ class CharacterStates:
         """These rows' characters as a transaction will leave them."""
         return self.with_changes(self.take(np.array([*changes]), ()), [*changes.values()])
 
-    def take_batch(self, transactions: Sequence[Sequence[BatchDraft]]) -> list[Rows]:
-        """As each transaction will leave them. Those over one character share a single part."""
-        parts = [self._take_drafts(drafts) for drafts in transactions if len(drafts) > 1]
-        if alone := [drafts[0] for drafts in transactions if len(drafts) == 1]:
+    def take_batch(
+        self, shared: Sequence[Sequence[BatchDraft]], alone: Sequence[BatchDraft]
+    ) -> list[Rows]:
+        """As their transactions will leave them. Each of `shared` is written all or not at all."""
+        parts = [*map(self._take_drafts, shared)]
+        if alone:
             parts.append(self._take_drafts(alone)._replace(together=False))
         return parts
 

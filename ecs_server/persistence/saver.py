@@ -35,7 +35,13 @@ STALL_SECONDS = 2.0  # between two ticks; any more is not counted against the st
 LEAST_STAGED = 32  # transactions that a batch takes, even with the budget spent
 BUSY_BATCH = 4  # transactions; after so many, the next batch waits `store.batch_interval_ms`
 
-Staged = tuple[list[BatchDraft], Promise]  # a transaction, and what settles once it is durable
+
+class Staged(NamedTuple):
+    """A transaction that waits for the store."""
+
+    drafts: list[BatchDraft]
+    durable: Promise
+    together: bool  # or else the store may refuse some of its characters, and take the rest
 
 
 class DisownedBecause(Enum):
@@ -134,15 +140,18 @@ class Saver:
         stored.has_account[row] = False
         self._documents.remove(row)
 
-    def stage(self, drafts: list[BatchDraft]) -> Promise:
-        """Put a transaction into the next batch. The promise settles once it is durable."""
+    def stage(self, drafts: list[BatchDraft], together: bool = True) -> Promise:
+        """Put a transaction into the next batch. The promise settles once it is durable.
+
+        If it is not `together`, the promise gives any rows that the store refused.
+        """
         durable, drafts = Promise(), self._states.of_accounts(drafts)
         if not drafts:
             durable.settle()
         elif self.trouble:
             durable.settle(error=CallFailed(self.trouble))
         else:
-            self._staged.append((drafts, durable))
+            self._staged.append(Staged(drafts, durable, together and len(drafts) > 1))
         return durable
 
     def stop_gathering(self) -> None:
@@ -182,9 +191,10 @@ class Saver:
         staged: list[Staged] = []
         while self._staged and (len(staged) < LEAST_STAGED or self._steps.take()):
             staged.append(self._staged.popleft())
-        if staged:
-            parts += self._states.take_batch([drafts for drafts, _ in staged])
-        if len(staged) >= BUSY_BATCH and not self._staged:
+        shared = [each.drafts for each in staged if each.together]
+        alone = [draft for each in staged if not each.together for draft in each.drafts]
+        parts += self._states.take_batch(shared, alone)
+        if len(shared) + len(alone) >= BUSY_BATCH and not self._staged:
             self._gather_until = now + self._entities.settings.store.batch_interval_ms / 1000
         if parts:
             self._writing = staged
@@ -224,14 +234,16 @@ class Saver:
                 self.trouble = None
                 log.info("the store works again")
             refused = [
-                bool(fenced)
-                and not durable.settled
-                and any(self._id(each.row) in fenced for each in drafts)
-                for drafts, durable in staged
+                {draft.row for draft in each.drafts if self._id(draft.row) in fenced}
+                if fenced and not each.durable.settled
+                else set()
+                for each in staged
             ]
             self._disown_the_fenced(parts, fenced)
-            for (_, durable), is_refused in zip(staged, refused, strict=True):
-                durable.settle(error=CallFailed("the store refused it") if is_refused else None)
+            for each, left_out in zip(staged, refused, strict=True):
+                is_refused = left_out and (each.together or len(left_out) == len(each.drafts))
+                error = CallFailed("the store refused it") if is_refused else None
+                each.durable.settle(left_out, error)
         self._writing = None
 
     def _disown_the_fenced(self, parts: list[Rows], fenced: set[int]) -> None:
@@ -256,15 +268,15 @@ class Saver:
         self.trouble = cause
         self.failures += 1
         self._documents.mark_unsaved(self._documents.by_row)
-        in_doubt = [each for each in self._writing or () if not each[1].settled]
+        in_doubt = [each for each in self._writing or () if not each.durable.settled]
         if self._shares_store:
             # Another node may load one of a pair as committed, and then rewriting the other would
             # copy what was traded. So both go back to what the store has.
-            for draft in [each for drafts, _ in in_doubt if len(drafts) > 1 for each in drafts]:
+            for draft in [draft for each in in_doubt if each.together for draft in each.drafts]:
                 self.disown(draft.row, DisownedBecause.IN_DOUBT)
         waiting, self._staged = [*in_doubt, *self._staged], deque()
-        for _, durable in waiting:
-            durable.settle(error=CallFailed(cause))
+        for each in waiting:
+            each.durable.settle(error=CallFailed(cause))
 
     def _id(self, row: int) -> int:
         return int(self._entities[Identity].id[row])

@@ -99,6 +99,13 @@ class Transactions:
         self._leave(self._turns, turn)
         return result
 
+    def run_each(
+        self, change: Callable[[], object], entities: Sequence[Entity]
+    ) -> Awaitable[list[bool]]:
+        """As `run`, but each character is saved by itself. The result says which of them were."""
+        rows, work = {each.row for each in entities}, partial(self._transact_each, change, entities)
+        return self.in_turn(rows, partial(self.locked, rows, work))
+
     async def in_turn(self, rows: set[Any], work: Callable[[int], Awaitable[T]]) -> T:
         """Keeps the parties' turn while `work` runs, which is given a number for their locks."""
         request = self._turns.enter(self._admit(rows), rows)
@@ -158,6 +165,21 @@ class Transactions:
         for row in request.rows & self._closed if self._closed else ():
             if not self.involve(row):
                 self.row_freed.emit(row)
+
+    async def _transact_each(
+        self, change: Callable[[], object], entities: Sequence[Entity]
+    ) -> list[bool]:
+        drafts = []
+        for entity in entities:
+            self._check_present(entity)
+            drafts.append(BatchDraft(self._columns, self._optional, entity, self._documents))
+        rehearse(change, drafts)
+        changed = [each for each in drafts if each.is_changed]
+        refused = await self._saver.stage(changed, together=False) or ()
+        for draft in changed:
+            if draft.row not in refused:
+                draft.apply()
+        return [each.row not in refused for each in drafts]
 
     async def _transact(
         self,

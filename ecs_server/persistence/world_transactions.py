@@ -99,6 +99,14 @@ class WorldTransactions:
         plan = _Plan(change, ours, theirs, keys)
         return self._transactions.in_turn(plan.locks, partial(self._try_until_decided, plan))
 
+    def run_each(
+        self, change: Callable[[], object], players: Sequence[Character]
+    ) -> Awaitable[list[bool]]:
+        return self._transactions.run_each(change, [each.entity for each in players])
+
+    def involve(self, row: int) -> bool:
+        return self._transactions.involve(row)
+
     def _can_be_undone(self, ours: list[Party]) -> bool:
         """Whether the next periodic save can undo a write that failed and was made all the same.
 

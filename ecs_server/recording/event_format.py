@@ -11,7 +11,7 @@ from ecs_server.runtime import events
 from ecs_server.runtime.events import Event
 from ecs_server.store.records import SavedState
 from net.protocol.packets import GameProtocol
-from net.session.events import PacketReceived
+from net.session.events import PacketReceived, PacketsReceived
 
 Json = dict[str, Any]
 
@@ -21,6 +21,9 @@ def serialize(event: Event) -> Json:
     match event:
         case PacketReceived():
             return {"event": "packet", "row": event.row, "id": event.id, "body": event.body.hex()}
+        case PacketsReceived():
+            sent = [[each.row, each.body.hex()] for each in event.packets]
+            return {"event": "packets", "id": event.packets[0].id, "sent": sent}
         case events.WorkResumed():
             return {"event": "work"}
         case events.CallFinished(error=None):
@@ -79,9 +82,14 @@ def deserialize(
     """`row_of` turns a recorded row into the replay's. `settings_of` reads recorded settings."""
     match data["event"]:
         case "packet":
-            body = bytes.fromhex(data["body"])
-            packet = protocol.decode(data["id"], body)
-            return PacketReceived(row_of(data["row"]), data["id"], packet, body)
+            return _read_packet(protocol, row_of(data["row"]), data["id"], data["body"])
+        case "packets":
+            return PacketsReceived(
+                [
+                    _read_packet(protocol, row_of(row), data["id"], text)
+                    for row, text in data["sent"]
+                ]
+            )
         case "work":
             return events.WorkResumed()
         case "result":
@@ -113,6 +121,11 @@ def deserialize(
             levels = {name: Level.from_json(each) for name, each in data["levels"].items()}
             return events.LevelsChanged(levels)
     raise ValueError(f"there is no event {data['event']!r}")
+
+
+def _read_packet(protocol: GameProtocol, row: int, packet_id: int, text: str) -> PacketReceived:
+    body = bytes.fromhex(text)
+    return PacketReceived(row, packet_id, protocol.decode(packet_id, body), body)
 
 
 def _serialize_state(state: SavedState) -> Json:

@@ -11,7 +11,7 @@ from ecs.entities import Entity
 from ecs.settings import Settings
 from ecs_server.levels.level import Level
 from ecs_server.store.records import SavedState
-from net.session.events import PacketReceived
+from net.session.events import PacketReceived, PacketsReceived
 
 
 def _nothing(entity: Entity) -> None: ...
@@ -142,6 +142,7 @@ Event = (
     | PlayerDisconnected
     | PlayerLeaving
     | PacketReceived
+    | PacketsReceived
     | MuteChanged
     | Teleported
     | DoorSet

@@ -8,6 +8,7 @@ from ecs.schedule import Timer, untimed
 from ecs.signal import Signal
 from ecs.steps import Steps
 from ecs.work_budget import WorkBudget
+from ecs_server.game.packet_batch import PacketBatch
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.world import World
 from ecs_server.persistence.writer import Writer
@@ -19,7 +20,7 @@ from ecs_server.runtime.leaves import PlayerLeaves
 from ecs_server.runtime.setup import GameSetup
 from ecs_server.runtime.simulation import Simulation
 from ecs_server.runtime.tasks import Tasks
-from net.session.events import PacketReceived
+from net.session.events import PacketReceived, PacketsReceived
 
 
 class GameRuntime:
@@ -87,6 +88,10 @@ class GameRuntime:
         match event:
             case PacketReceived():
                 self._world.emit(self._world.character(event.row), event.packet)
+            case PacketsReceived():
+                players = [self._world.character(each.row) for each in event.packets]
+                packets = [each.packet for each in event.packets]
+                self._world.emit_batch(PacketBatch(type(packets[0]), players, packets))
             case events.WorkResumed():
                 self._tasks.resume_oldest()
             case events.CallFinished():

@@ -45,6 +45,13 @@ class Batch(NamedTuple):
         peer = np.frombuffer(addresses, np.uint64).reshape(-1, ADDRESS_WORDS)
         return cls(data, np.cumsum(size) - size, size, peer)
 
+    @classmethod
+    def for_rows(cls, rows: list[int], payloads: list[bytes]) -> "Batch":
+        """A batch that holds copies of these payloads, each for the TCP session in its row."""
+        size = np.array([*map(len, payloads)], np.int64)
+        data, peer = np.frombuffer(bytearray().join(payloads), np.uint8), np.array(rows, np.uint64)
+        return cls(data, np.cumsum(size) - size, size, peer.reshape(-1, 1))
+
     def part(self, first: int, end: int) -> "Batch":
         """The messages from `first` up to `end`, without copying them."""
         return Batch(self.data, self.start[first:end], self.size[first:end], self.peer[first:end])

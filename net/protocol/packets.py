@@ -115,6 +115,7 @@ class GameProtocol(NamedTuple):
     accepted: Mapping[int, PacketCodec]  # the packets that clients may send, by id
     manifests: ManifestChecker
     hashes: SchemaHashes
+    batched: frozenset[int]  # the ids of those whose handlers all take many at once
 
     def decode(self, packet_id: int, body: bytes) -> object:
         """An instance of the game's class. Raises ProtocolError if the body does not fit it."""

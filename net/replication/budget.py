@@ -9,7 +9,7 @@ from ecs.entities import Array
 from ecs.kernels import helper
 from net.protocol.compact import WINDOW, X, Y
 from net.replication.quantize import StateHistory
-from net.session.acks import WORD, Stream, sent_tick_of
+from net.session.acks import WORD, Stream, oldest
 
 NEAR_BONUS = 12  # ticks of waiting that being next to the viewer is worth
 OVERDUE = WINDOW + NEAR_BONUS  # the priority of whoever was not sent in the whole window
@@ -22,13 +22,15 @@ class DatagramPlan(NamedTuple):
     # For each entry, when they do not all fit:
     slot: Array  # (slots,)
     cost: Array  # (slots,) the most bytes that it can take, whichever entries go before it
+    place: Array  # (slots,) of its bytes, in `CodedEntries`
+    sent_tick: Array  # (slots,) of the newest datagram with the slot that arrived, or may yet
     priority: Array  # (slots,)
     bytes_by_priority: Array  # (OVERDUE + 1,)
 
     @classmethod
     def allocate(cls, slots: int) -> "DatagramPlan":
         """Working memory for views of this many slots."""
-        sizes = slots // WORD + 1, slots, slots, slots, OVERDUE + 1
+        sizes = slots // WORD + 1, *[slots] * 5, OVERDUE + 1
         return cls(*[np.empty(size, np.int64) for size in sizes])
 
 
@@ -54,40 +56,63 @@ def prioritise(
         plan.priority[index] = distance * (seen != NOBODY)
         farthest = max(farthest, plan.priority[index])
 
-    plan.bytes_by_priority[:] = 0
+    _note_in_flight(stream, row, plan, count)
     bonus_a_unit = NEAR_BONUS / farthest
     for index in range(count):
-        sent_tick = sent_tick_of(stream, row, plan.slot[index])
-        priority = tick - sent_tick + int((farthest - plan.priority[index]) * bonus_a_unit)
-        if sent_tick == NEVER or tick - sent_tick >= WINDOW:
-            priority = OVERDUE
-        plan.priority[index] = priority
-        plan.bytes_by_priority[np.uint32(priority)] += plan.cost[index]
+        waited = tick - plan.sent_tick[index]
+        priority = waited + int((farthest - plan.priority[index]) * bonus_a_unit)
+        is_overdue = (plan.sent_tick[index] == NEVER) | (waited >= WINDOW)
+        plan.priority[index] = OVERDUE if is_overdue else priority
+    plan.bytes_by_priority[:] = 0
+    for index in range(count):
+        plan.bytes_by_priority[np.uint32(plan.priority[index])] += plan.cost[index]
 
 
 @helper
-def keep_most_urgent(stream: Stream, row: int, plan: DatagramPlan, count: int, room: int) -> None:
-    """Leave in `plan.chosen` the entries of highest priority that fit `room`, and one at least."""
+def _note_in_flight(stream: Stream, row: int, plan: DatagramPlan, count: int) -> None:
+    """Bring `plan.sent_tick` forward to the datagrams that may yet arrive, oldest first."""
+    ages = stream.in_flight[row]
+    while ages:
+        age = oldest(ages)
+        ages, tick = ages ^ 1 << age, stream.tick[row] - age
+        for index in range(count):
+            slot = np.uint32(plan.slot[index])
+            sent = stream.sent[row, slot // np.uint32(WORD), tick & (WINDOW - 1)]
+            had_it = sent >> (slot & np.uint32(WORD - 1)) & 1
+            plan.sent_tick[index] ^= (plan.sent_tick[index] ^ tick) & -had_it
+
+
+@helper
+def keep_most_urgent(stream: Stream, row: int, plan: DatagramPlan, count: int, room: int) -> int:
+    """Leave in the plan the entries of highest priority that fit `room`, and one at least.
+
+    Returns how many those are.
+    """
+    first = 0
     for index in range(count):
         room = max(room, plan.cost[index])  # or that one could never be sent
+        first += plan.slot[index] < stream.next_slot[row]
     cut = OVERDUE
     while cut >= 0 and plan.bytes_by_priority[cut] <= room:
         room -= plan.bytes_by_priority[cut]
         cut -= 1
 
     # All above the cut fit. Those at it take turns for the room that is left.
-    first = 0
-    while first < count and plan.slot[first] < stream.next_slot[row]:
-        first += 1
     for turn in range(count):
-        index = first + turn - count * (first + turn >= count)
-        if plan.priority[index] == cut:
-            room -= plan.cost[index]
-            if room < 0:
-                stream.next_slot[row] = plan.slot[index]
-                break
-            plan.priority[index] += 1
+        index = np.uint32(first + turn - count * (first + turn >= count))
+        is_at_cut = plan.priority[index] == cut
+        room -= plan.cost[index] * is_at_cut
+        if room < 0:
+            stream.next_slot[row] = plan.slot[index]
+            break
+        plan.priority[index] += is_at_cut
 
+    kept = 0
     for index in range(count):
-        word, bit = divmod(plan.slot[index], WORD)
-        plan.chosen[word] ^= (plan.priority[index] <= cut) << bit
+        slot, is_kept = np.uint32(plan.slot[index]), plan.priority[index] > cut
+        plan.chosen[slot // np.uint32(WORD)] ^= np.int64(not is_kept) << (
+            slot & np.uint32(WORD - 1)
+        )
+        plan.slot[np.uint32(kept)], plan.place[np.uint32(kept)] = slot, plan.place[index]
+        kept += is_kept
+    return kept

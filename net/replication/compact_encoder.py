@@ -16,13 +16,18 @@ from net.protocol.records import RecordLayouts
 from net.protocol.wire import SNAPSHOT_BYTES
 from net.replication.budget import DatagramPlan, keep_most_urgent, prioritise
 from net.replication.compact_lights import LightEncoder, LightEntries
+from net.replication.crowded import (
+    CodedEntries,
+    forget_coded,
+    plan_crowded,
+    prefetch_crowded,
+    write_crowded,
+)
 from net.replication.differences import CommonUpdates, code_common_updates
 from net.replication.entries import (
     MAX_ENTRY_BYTES,
     EntrySources,
     choose_due,
-    plan_crowded,
-    write_crowded,
     write_entries,
 )
 from net.replication.quantize import HistoryWriter, write_record, write_varint
@@ -38,7 +43,8 @@ class CompactEncoder:
         self._layouts, self._lights = layouts, lights
         self._history_writer = HistoryWriter()
         self._common, self._plan = CommonUpdates.allocate(0), DatagramPlan.allocate(0)
-        self._room = 0, 0  # rows and slots, of those two
+        self._coded = CodedEntries.allocate(0, 0, 0)
+        self._room = 0, 0  # rows and slots, of those three
 
     def encode(
         self, entities: EntityStore, sessions: Array, datagrams: Outbox, traffic: Traffic
@@ -49,23 +55,22 @@ class CompactEncoder:
         if not len(rows):
             return
         layouts, history = self._layouts, self._history_writer.record(entities)
+        entry_bytes = MAX_ENTRY_BYTES + layouts.public.max_bytes
         if self._room != (room := (entities.capacity, entities.slots)):
-            self._common, self._plan = (
-                CommonUpdates.allocate(room[0]),
-                DatagramPlan.allocate(room[1]),
-            )
+            self._common = CommonUpdates.allocate(entities.capacity)
+            self._plan = DatagramPlan.allocate(entities.slots)
+            self._coded = CodedEntries.allocate(*room, entry_bytes)
             self._room = room
         columns = entities[Published], entities[Records], entities[Label]
         source = EntrySources(*columns, history, self._common, layouts, entities.tick)
-        entry_bytes = MAX_ENTRY_BYTES + layouts.public.max_bytes
         budget = min(replication.cycle_budget_bytes, replication.datagram_bytes)
         least = STREAM_BYTES + OWNER_BYTES + 2 * entry_bytes + layouts.private.max_bytes
         lights = self._lights.encode(entities, rows, budget, least, entry_bytes, traffic)
         # A datagram is written in full before it is cut to the budget.
         most = len(rows) * max(budget, least) + int(lights.start[-1]) + entities.slots * entry_bytes
-        out, plan = datagrams.reserve(len(rows), most), self._plan
+        out, view, stream = datagrams.reserve(len(rows), most), entities[View], entities[Stream]
         traffic.updates += pack_compact(
-            rows, budget, entities[View], entities[Stream], state, source, lights, plan, out
+            rows, budget, view, stream, state, source, lights, self._coded, self._plan, out
         )
 
 
@@ -78,14 +83,17 @@ def pack_compact(
     state: SessionState,
     source: EntrySources,
     lights: LightEntries,
+    coded: CodedEntries,
     plan: DatagramPlan,
     out: Appender,
 ) -> int:
     """Write one datagram for each of `rows`. Returns how many character states were packed."""
     updates, history, tick = 0, source.history, source.tick
     code_common_updates(rows, view, stream, history, tick, source.common)
+    forget_coded(coded)
     for turn, row in enumerate(rows):
-        _prefetch_session(view, stream, state, source, rows[min(turn + 2, len(rows) - 1)])
+        soon = rows[min(turn + 2, len(rows) - 1)]
+        _prefetch_session(view, stream, state, source, soon)
         words = (view.used[row] + WORD - 1) // WORD
         advance_baseline(stream, row, words)
         in_run = choose_due(view, stream, source, row, plan.chosen) and state.slot_runs[row]
@@ -104,13 +112,14 @@ def pack_compact(
             end, count, leaves = write_entries(data, at, view, stream, source, row, in_run, plan)
             lights.character_bytes[row] = end - at
         if lights.character_bytes[row] > room:
-            count, needed = plan_crowded(data, at, view, stream, source, row, in_run, plan)
+            prefetch_crowded(view, stream, soon)
+            count, needed = plan_crowded(view, stream, source, row, in_run, coded, plan)
             lights.character_bytes[row] = needed
             if needed > room:
                 long_skips = in_run * view.used[row] // MAX_SKIP
                 prioritise(view, stream, history, row, tick, plan, count)
-                keep_most_urgent(stream, row, plan, count, room - long_skips)
-            end, count, leaves = write_crowded(data, at, view, stream, source, row, in_run, plan)
+                count = keep_most_urgent(stream, row, plan, count, room - long_skips)
+            end, leaves = write_crowded(data, at, view.seen[row], in_run, coded, plan, count)
         note_sent(stream, row, tick, plan.chosen, words)
 
         write_u16(data, start, end - start)

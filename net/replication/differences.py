@@ -20,8 +20,6 @@ from net.session.acks import Stream, baseline_age
 
 MAX_TABLES = 8
 SIZE_BYTE = 7  # of a table's word; those below it are the entry
-MEMO_WORDS = 4  # a key and a size, and then the entry
-MEMO_PLACES = 1 << 15
 SPARE_WORDS = 4  # a long entry spills over the next ones, before it is given up
 
 
@@ -32,15 +30,12 @@ class CommonUpdates(NamedTuple):
     # that it must be coded for each viewer, as must all in table 0.
     tables: Array
     table_of_age: Array  # (WINDOW,)
-    # (MEMO_PLACES, MEMO_WORDS) other updates, as last coded for a viewer in a crowd.
-    memo: Array
 
     @classmethod
     def allocate(cls, rows: int) -> "CommonUpdates":
         """With room for this many rows."""
         tables = np.zeros((1 + MAX_TABLES, 1 + rows + SPARE_WORDS), np.int64)
-        memo = np.zeros((MEMO_PLACES, MEMO_WORDS), np.int64)
-        return cls(tables, np.zeros(WINDOW, np.int64), memo)
+        return cls(tables, np.zeros(WINDOW, np.int64))
 
 
 @helper

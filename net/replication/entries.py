@@ -11,7 +11,6 @@ from ecs.memory import (
     copy_bytes,
     count_bits,
     prefetch,
-    read_u64,
     trailing_zeros,
     write_u8,
     write_u64,
@@ -22,8 +21,6 @@ from net.protocol.records import RecordLayouts
 from net.protocol.wire import SNAPSHOT_BYTES
 from net.replication.budget import DatagramPlan
 from net.replication.differences import (
-    MEMO_PLACES,
-    MEMO_WORDS,
     CommonUpdates,
     size_of,
     write_difference,
@@ -32,7 +29,6 @@ from net.replication.quantize import StateHistory, write_record, write_varint
 from net.session.acks import WORD, Stream, acked_tick_of, baseline_age, forget_slots
 
 MAX_ENTRY_BYTES = 40 + MAX_LABEL_BYTES  # and the public record
-MEMO_STRIDE = 2731  # odd, so that one row's different updates get different places
 
 
 class EntrySources(NamedTuple):
@@ -89,7 +85,7 @@ def write_entries(
         while slots:
             slot = first + trailing_zeros(slots)
             head = (
-                _write_skip(data, at, slot - following) if in_run else write_varint(data, at, slot)
+                write_skip(data, at, slot - following) if in_run else write_varint(data, at, slot)
             )
             other = seen[np.uint32(slot)]
             update = common[np.uint32(other + 1)]
@@ -97,7 +93,7 @@ def write_entries(
             size = size_of(update) * (in_baseline >> (slot - first) & 1)
             if not size:
                 acked_tick = acked_tick_of(stream, row, slot)
-                size = _write_entry(data, head, source, other, acked_tick, baseline) - head
+                size = write_entry(data, head, source, other, acked_tick, baseline) - head
                 leaves += other == NOBODY
             at, slots, bit = head + size, slots & (slots - 1), slot - first
             if in_run:
@@ -106,85 +102,6 @@ def write_entries(
                 )
             following = first + bit + 1
     return at, count, leaves
-
-
-@helper
-def plan_crowded(
-    data: Array,
-    at: int,
-    view: View,
-    stream: Stream,
-    source: EntrySources,
-    row: int,
-    in_run: bool,
-    plan: DatagramPlan,
-) -> tuple[int, int]:
-    """Fill in the slot and cost of each chosen entry. `data` from `at` on is working memory.
-
-    Returns the entries, and the bytes that they would take.
-    """
-    seen, baseline = view.seen[row], baseline_age(source.tick, stream.baseline_tick[row])
-    count = total = following = 0
-    for word, first in enumerate(range(0, view.used[row], WORD)):
-        slots = plan.chosen[word]
-        while slots:
-            slot, slots = first + trailing_zeros(slots), slots & (slots - 1)
-            other, acked_tick = seen[np.uint32(slot)], acked_tick_of(stream, row, slot)
-            size = _write_remembered(data, at, source, other, acked_tick, baseline) - at
-            numbering = 1 + (slot >= 0x80 and not in_run)
-            plan.slot[np.uint32(count)], plan.cost[np.uint32(count)] = slot, size + numbering
-            skips = (slot - following + MAX_SKIP - 1) // MAX_SKIP
-            count, total = count + 1, total + size + (skips if in_run else numbering)
-            following = slot + 1
-    return count, total
-
-
-@helper
-def write_crowded(
-    data: Array,
-    at: int,
-    view: View,
-    stream: Stream,
-    source: EntrySources,
-    row: int,
-    in_run: bool,
-    plan: DatagramPlan,
-) -> tuple[int, int, int]:
-    """As `write_entries`, for a view whose slots have many different baselines."""
-    seen, baseline = view.seen[row], baseline_age(source.tick, stream.baseline_tick[row])
-    count = leaves = following = 0
-    for word, first in enumerate(range(0, view.used[row], WORD)):
-        slots = plan.chosen[word]
-        while slots:
-            slot, slots = first + trailing_zeros(slots), slots & (slots - 1)
-            other, acked_tick = seen[np.uint32(slot)], acked_tick_of(stream, row, slot)
-            at = _write_skip(data, at, slot - following) if in_run else write_varint(data, at, slot)
-            at = _write_remembered(data, at, source, other, acked_tick, baseline)
-            count, leaves, following = count + 1, leaves + (other == NOBODY), slot + 1
-    return at, count, leaves
-
-
-@helper
-def _write_remembered(
-    data: Array, head: int, source: EntrySources, other: int, acked_tick: int, baseline: int
-) -> int:
-    """As `_write_entry`. A crowd's viewers see the same few characters, from the same few ticks."""
-    age = baseline_age(source.tick, acked_tick)
-    is_update = (other != NOBODY) & (acked_tick != NEVER)
-    form = 2 * age + (age != baseline)  # with the tick and the row, it decides every byte
-    key = ((source.tick * 2 * WINDOW + form) << 24 | other) << 8
-    memo = source.common.memo[np.uint32((form * MEMO_STRIDE + other) & (MEMO_PLACES - 1))]
-    size = memo[0] & 0xFF
-    if is_update and size > 0 and memo[0] - size == key:
-        for word in range(1, MEMO_WORDS):
-            write_u64(data, head + 8 * (word - 1), memo[word])
-        return int(head + size)
-    end = _write_entry(data, head, source, other, acked_tick, baseline)
-    if is_update and end - head <= 8 * (MEMO_WORDS - 1):
-        memo[0] = key + end - head
-        for word in range(1, MEMO_WORDS):
-            memo[word] = read_u64(data, head + 8 * (word - 1))
-    return end
 
 
 @helper
@@ -214,7 +131,7 @@ def _prefetch_newcomers(source: EntrySources, seen: Array, slots: int) -> None:
 
 
 @helper
-def _write_skip(data: Array, at: int, slots: int) -> int:
+def write_skip(data: Array, at: int, slots: int) -> int:
     """Pass over some slots of a run, or none."""
     while slots > MAX_SKIP:
         write_u8(data, at, compact.LEAVE | MAX_SKIP << compact.KIND_BITS)
@@ -224,9 +141,10 @@ def _write_skip(data: Array, at: int, slots: int) -> int:
 
 
 @helper
-def _write_entry(
+def write_entry(
     data: Array, head: int, source: EntrySources, other: int, acked_tick: int, baseline: int
 ) -> int:
+    """Write a slot's entry, for a client that has it as of `acked_tick`. Returns the end."""
     if other == NOBODY:
         write_u8(data, head, compact.LEAVE)
         return head + 1

@@ -101,18 +101,6 @@ def acked_tick_of(stream: Stream, row: int, slot: int) -> int:
 
 
 @helper
-def sent_tick_of(stream: Stream, row: int, slot: int) -> int:
-    """As `acked_tick_of`, but counting the datagrams that may yet arrive."""
-    ages = stream.in_flight[row]
-    while ages:
-        tick = stream.tick[row] - trailing_zeros(ages)
-        if stream.sent[row, slot // WORD, tick & (WINDOW - 1)] >> (slot % WORD) & 1:
-            return int(tick)
-        ages &= ages - 1
-    return acked_tick_of(stream, row, slot)
-
-
-@helper
 def aged(mask: int, ticks: int) -> int:
     """A tick mask as it is `ticks` ticks later."""
     return mask << ticks if ticks < WINDOW else 0

@@ -69,6 +69,7 @@ class Connection:
     next_packet: tuple[int, Reader] | None = None  # taken from `inbound`, and waiting its turn
     unread_since: float = 0  # all that it sent before then has been handled
     handled: int = 0  # packets since the last tick
+    has_played: bool = False  # one of those was a game packet
     challenges: Challenges = field(default_factory=Challenges)
 
     def spend_allowance(self, now: float, rate: float) -> bool:

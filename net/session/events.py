@@ -33,3 +33,10 @@ class PacketReceived:
     id: int
     packet: object  # an instance of the game's class
     body: bytes  # as it came, for recordings
+
+
+@dataclass(frozen=True)
+class PacketsReceived:
+    """Several players have each sent a packet with the same id, which is handled in batches."""
+
+    packets: list[PacketReceived]

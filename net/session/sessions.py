@@ -17,7 +17,7 @@ from net.protocol.packets import GameProtocol
 from net.protocol.wire import ProtocolError, Reader, Reason, SharedSettings
 from net.session import handshake
 from net.session.connection import Connection, Peer
-from net.session.events import EnterRequested, LevelRequested, PacketReceived
+from net.session.events import EnterRequested, LevelRequested, PacketReceived, PacketsReceived
 from net.session.inbound import InboundScheduler
 from net.session.reliable_queue import QueuedPackets
 from net.session.state import SessionState, TokenTable
@@ -46,7 +46,7 @@ class Sessions:
         self.enter_requested: Signal[EnterRequested] = Signal()
         self.started: Signal[Connection] = Signal()  # it has been attached to a character
         self.ended: Signal[Entity] = Signal()  # the character that it was playing
-        self.packet_received: Signal[PacketReceived] = Signal()
+        self.packet_received: Signal[PacketReceived | PacketsReceived] = Signal()
         self.level_requested: Signal[LevelRequested] = Signal()
         self.drained: Signal[Connection] = Signal()  # it is no longer congested
 
@@ -61,6 +61,7 @@ class Sessions:
         self._arriving: OrderedDict[Connection, None] = OrderedDict()  # not in game; oldest first
         self._inbound = InboundScheduler(budget)
         self.waiting = self._inbound.waiting  # connections whose packets wait for `serve_next`
+        self.gathered = self._inbound.gathered  # those that wait for `release_gathered` first
         self._recent_ticks: deque[float] = deque(maxlen=READING_TICKS)
         self._shared = SharedSettings.of(entities.settings)
         self._revision = 1
@@ -101,9 +102,17 @@ class Sessions:
             connection.inbound.feed(data)
             self._handle_inbound(connection, now)
 
-    def serve_next(self, now: float) -> None:
-        """Handle one packet of the connection that has waited longest for the budget."""
-        self._handle_inbound(self._inbound.next_in_turn(), now, has_turn=True)
+    def serve_next(self, now: float) -> int:
+        """Handle the packet that has waited longest, or a batch of its kind. Returns how many."""
+        if len(alike := self._inbound.first_alike(self._protocol.batched)) > 1:
+            self._handle_batch(alike, now)
+        else:
+            self._handle_inbound(self._inbound.next_in_turn(), now, has_turn=True)
+        return max(len(alike), 1)
+
+    def release_gathered(self) -> None:
+        """Let the packets that were kept for a batch have their turns."""
+        self._inbound.release_gathered()
 
     def note_login(self, now: float, succeeded: bool) -> None:
         """The store has answered a login. While logins succeed, those that wait do not time out."""
@@ -126,7 +135,7 @@ class Sessions:
     def disconnect(self, connection: Connection, reason: Reason, message: str) -> None:
         """End a session and tell the client why."""
         if connection.open:
-            self.forget(connection, reason.name.lower())
+            self._end(connection, reason.name.lower())
             self.send(connection, handshake.disconnect_packet(reason, message))
             connection.peer.close()
 
@@ -137,6 +146,11 @@ class Sessions:
 
     def forget(self, connection: Connection, cause: str = "closed") -> None:
         """End a session without sending S_Disconnect, because its connection is closing."""
+        if (came_at := self.gathered.pop(connection, None)) is not None:
+            self._handle_inbound(connection, came_at, has_turn=True)  # its last words still count
+        self._end(connection, cause)
+
+    def _end(self, connection: Connection, cause: str) -> None:
         if not connection.open:
             return
         connection.open = False
@@ -199,23 +213,46 @@ class Sessions:
                 self.send(connection, packet)
 
     def _handle_inbound(self, connection: Connection, now: float, has_turn: bool = False) -> None:
-        network = self._entities.settings.network
-        max_size = network.max_packet_size
+        network, take = self._entities.settings.network, self._inbound.take
         try:
-            with self._budget:
-                while connection.open and (
-                    packet := self._inbound.take(connection, has_turn, max_size)
-                ):
-                    has_turn = False
-                    self._traffic.tcp_in.packets += 1
-                    self._handle(connection, *packet, now)
+            while connection.open and (packet := take(connection, has_turn, network, now)):
+                has_turn = False
+                with self._budget:
+                    if received := self._handle(connection, *packet, now):
+                        self.packet_received.emit(received)
         except ProtocolError as error:
-            self._traffic.tcp_rejected[error.kind] += 1
-            self.disconnect(connection, Reason.PROTOCOL_ERROR, str(error))
+            self._reject(connection, error)
         if connection.open:
             connection.peer.set_reading(len(connection.inbound) <= network.recv_buffer_size)
 
-    def _handle(self, connection: Connection, packet_id: int, body: Reader, now: float) -> None:
+    def _handle_batch(self, connections: list[Connection], now: float) -> None:
+        """One packet of each, all with the same id. A bad one ends only its sender's session."""
+        network, take = self._entities.settings.network, self._inbound.take
+        received = []
+        with self._budget:
+            for each in connections:
+                try:
+                    if each.open and (packet := take(each, True, network, now)):
+                        received.append((each, self._handle(each, *packet, now)))
+                except ProtocolError as error:
+                    self._reject(each, error)
+            # The game may have kicked one sender when another was disconnected.
+            if packets := [packet for each, packet in received if packet and each.open]:
+                self.packet_received.emit(PacketsReceived(packets))
+        for each in connections:  # the rest are still queued, so its next packet queues too
+            self.waiting.pop(each, None)
+            if len(each.inbound):
+                self._handle_inbound(each, now)
+
+    def _reject(self, connection: Connection, error: ProtocolError) -> None:
+        self._traffic.tcp_rejected[error.kind] += 1
+        self.disconnect(connection, Reason.PROTOCOL_ERROR, str(error))
+
+    def _handle(
+        self, connection: Connection, packet_id: int, body: Reader, now: float
+    ) -> PacketReceived | None:
+        """Deal with one of the protocol's own packets, or else decode one for the game."""
+        self._traffic.tcp_in.packets += 1
         is_game_packet = connection.flags & wire.FLAG_GAME and packet_id in self._protocol.accepted
         if packet_id not in self._handlers and not is_game_packet:
             raise ProtocolError("unknown_id", f"packet id {packet_id} is not one a client sends")
@@ -228,9 +265,10 @@ class Sessions:
             self._handlers[packet_id](connection, body, now)
         elif connection.spend_allowance(now, self._entities.settings.network.max_game_packets):
             packet = self._protocol.accepted[packet_id].decode(data := body.rest())
-            self.packet_received.emit(PacketReceived(entity.row, packet_id, packet, data))
+            return PacketReceived(entity.row, packet_id, packet, data)
         else:
             self.disconnect(connection, Reason.RATE_LIMIT, "too many packets")
+        return None
 
     def _on_manifest(self, connection: Connection, body: Reader, now: float) -> None:
         if connection.entity:
@@ -302,5 +340,5 @@ class Sessions:
         self.level_requested.emit(LevelRequested(connection, wanted, offset, window))
 
     def _on_leave_game(self, connection: Connection, body: Reader, now: float) -> None:
-        self.forget(connection, "left")
+        self._end(connection, "left")
         connection.peer.close()

@@ -20,6 +20,8 @@ from net.transport.listen import BACKLOG, limit_unsent
 
 LINGER_SECONDS = 1.0  # for S_Disconnect to arrive before the connection is cut
 BUFFERED = -1
+SMALL_BYTES = 1024  # a player's output up to this size waits for the end of the event loop's turn
+FEW_WRITES = 4  # more than this many of those repay a call of the kernel
 
 
 class Direct(NamedTuple):
@@ -45,6 +47,7 @@ class TcpTransport:
         self.event_handled: Signal[None] = Signal()  # of a socket; thousands may come in a row
         self.peers: set[TcpPeer] = set()
         self._written: set[TcpPeer] = set()  # those whose event loop buffer may hold bytes
+        self._holding: dict[TcpPeer, None] = {}  # those with small writes that wait
         self._handshakes: dict[asyncio.Task[None], None] = {}  # oldest first
         self._native, self._tls = native, tls
 
@@ -58,6 +61,10 @@ class TcpTransport:
 
     def send(self, streams: Batch) -> None:
         """Write each session's bytes. What a socket cannot take now goes to the event loop."""
+        self._write_held()  # which came first
+        self._write(streams)
+
+    def _write(self, streams: Batch) -> None:
         rows = streams.peer[:, 0]
         if self._native and not self._tls:
             self._update_descriptors()  # on every tick, or thousands could pile up for one
@@ -68,7 +75,26 @@ class TcpTransport:
             write_streams(self._entities[Direct].descriptor, streams, sent)
         for index in np.flatnonzero(sent < streams.size).tolist():
             if connection := self._sessions.by_row.get(int(rows[index])):
-                connection.peer.write(streams.payload(index)[sent[index] :])
+                peer, rest = connection.peer, streams.payload(index)[sent[index] :]
+                peer.write_now(rest) if isinstance(peer, TcpPeer) else peer.write(rest)
+
+    def _hold(self, peer: "TcpPeer") -> None:
+        if not self._holding:
+            asyncio.get_running_loop().call_soon(self._write_held)
+        self._holding[peer] = None
+
+    def _write_held(self) -> None:
+        """Such as the answers to a batch of requests."""
+        peers, self._holding = self._holding, {}
+        rows, messages = [], []
+        for peer in peers:
+            if len(peers) > FEW_WRITES and peer in self.peers and peer.connection.entity:
+                rows.append(peer.connection.entity.row)
+                messages.append(peer.take_held())
+            else:
+                peer.write_held()
+        if rows:
+            self._write(Batch.for_rows(rows, messages))
 
     def _new_peer(self) -> "TcpPeer":
         return TcpPeer(
@@ -78,6 +104,7 @@ class TcpTransport:
             self.peers,
             self._written,
             self.event_handled,
+            self._hold if self._native else None,
         )
 
     async def _accept_with_retries(self, listener: socket.socket) -> None:
@@ -122,7 +149,7 @@ class TcpPeer(asyncio.Protocol):
     """One TCP connection: asyncio's protocol on one side, and a session's Peer on the other.
 
     While it is open it is in `open_peers`. Each write through the event loop adds it to
-    `written_peers`.
+    `written_peers`. With `hold`, it keeps small writes, and calls that to have them collected.
     """
 
     def __init__(
@@ -133,10 +160,11 @@ class TcpPeer(asyncio.Protocol):
         open_peers: set["TcpPeer"],
         written_peers: set["TcpPeer"],
         event_handled: Signal[None],
+        hold: Callable[["TcpPeer"], None] | None,
     ) -> None:
         self._entities, self._sessions, self._clock = entities, sessions, clock
         self._open_peers, self._written_peers = open_peers, written_peers
-        self._event_handled = event_handled
+        self._event_handled, self._hold = event_handled, hold
         self._reading = True
         self._ending = "closed"
         self._held = bytearray()
@@ -182,26 +210,40 @@ class TcpPeer(asyncio.Protocol):
 
     def eof_received(self) -> None:
         self._sessions.forget(self.connection)
+        self.write_held()  # the event loop is about to close it
         self._abort_soon()
         self._event_handled.emit(None)
 
     def write(self, data: bytes) -> None:
         """Send bytes. A client more than `send_buffer_size` behind is disconnected."""
-        if not self._encrypted:
-            self._write_now(data)
-            return
-        # TLS hears of a broken socket a turn of the loop late, and asyncio logs each write until
-        # then. One write a turn keeps a client from filling the log.
-        if not self._held:
-            asyncio.get_running_loop().call_soon(self._write_held)
-        self._held += data
-        self._report_congestion()
-
-    def _write_held(self) -> None:
-        held, self._held = self._held, bytearray()
-        if held and self in self._open_peers:
-            self._write_now(bytes(held))
+        if self._encrypted:
+            # TLS hears of a broken socket a turn of the loop late, and asyncio logs each write
+            # until then. One write a turn keeps a client from filling the log.
+            if not self._held:
+                asyncio.get_running_loop().call_soon(self.write_held)
+            self._held += data
             self._report_congestion()
+        elif self._hold and len(self._held) + len(data) <= SMALL_BYTES:
+            self._held += data
+            self._hold(self)
+        else:
+            self.write_now(data)
+
+    def take_held(self) -> bytes:
+        """The bytes that wait here, which the caller is to send."""
+        held = bytes(self._held)
+        self._held.clear()
+        return held
+
+    def write_held(self) -> None:
+        """Hand the bytes that wait here to the event loop."""
+        if self._held and self in self._open_peers:
+            self._hand_over(self.take_held())
+            self._report_congestion()
+
+    def write_now(self, data: bytes) -> None:
+        """As `write`, but only TLS makes it wait."""
+        self.write(data) if self._encrypted else self._hand_over(self.take_held() + data)
 
     def _report_congestion(self) -> None:
         high_water = self._entities.settings.network.send_buffer_size // 4
@@ -210,7 +252,7 @@ class TcpPeer(asyncio.Protocol):
             self._congested = congested
             self._sessions.set_congested(self.connection, congested)
 
-    def _write_now(self, data: bytes) -> None:
+    def _hand_over(self, data: bytes) -> None:
         if self._transport.is_closing():
             return
         self._transport.write(data)
@@ -223,7 +265,7 @@ class TcpPeer(asyncio.Protocol):
 
     def close(self) -> None:
         """Close once what was written has gone, or after LINGER_SECONDS."""
-        self._write_held()
+        self.write_held()
         # Closing outright with input unread sends a reset, which can overtake S_Disconnect.
         if not self._transport.is_closing():
             self.set_reading(True)

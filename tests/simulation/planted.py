@@ -182,7 +182,7 @@ def the_budget_is_not_recorded(patch):
 def a_waiting_packet_is_lost(patch):
     def serve_next(sessions, now):
         next(iter(sessions.waiting)).next_packet = None
-        in_turn(sessions, now)
+        return in_turn(sessions, now)
 
     in_turn = Sessions.serve_next
     patch.setattr(Sessions, "serve_next", serve_next)

@@ -100,7 +100,9 @@ class Run(Rig):
             store=database,
             secret=SECRET if self._has_accounts else "",
             budget=budget,
-            **SETTINGS | {"inventory": SETTINGS["inventory"] | {"light_loot": seed % 2 == 0}},
+            **SETTINGS
+            | {"inventory": SETTINGS["inventory"] | {"light_loot": seed % 2 == 0}}
+            | {"network": SETTINGS["network"] | {"gather_above": 16 * (seed % 4 > 1)}},
         )
         self.names = NAMES[: self.random.randint(3, len(NAMES))]
         self._began, self._everyone, self._level_cache = self.now, [], {}

@@ -22,6 +22,8 @@ from ecs_server.game.storage.tables import MAX_LIGHTS, CharacterTable, Light, Li
 from ecs_server.levels.packing import MAX_COORDINATE
 from ecs_server.levels.spaces import SpaceLevels
 
+MANY = 8  # characters; fewer are quicker to make one by one
+
 
 class EntityFactory:
     """The part of `World` that creates entities: `plan` checks, and `create` cannot fail."""
@@ -92,7 +94,13 @@ class EntityFactory:
         """Returns their rows, in whichever table they are."""
         prefab = creation.prefab
         table = self._characters if prefab.character else self._lights
-        if prefab.character:
+        if (
+            prefab.character
+            and len(creation.ids) >= MANY
+            and not (creation.names or prefab.lasting)
+        ):
+            rows = self._registry.spawn_many(prefab.kind, prefab.name, creation.ids)
+        elif prefab.character:
             named = zip(creation.names or repeat(prefab.name), creation.ids.tolist(), strict=False)
             made = [self._registry.spawn(prefab.kind, *each) for each in named]
             rows = np.array([each.row for each in made], np.intp)

@@ -9,6 +9,7 @@ from ecs.entities import Entity, EntityStore
 from ecs_server.game import checks, ports
 from ecs_server.game.character import Character
 from ecs_server.game.instances import InstanceTable
+from ecs_server.game.packet_batch import BatchHandler, PacketBatch
 from ecs_server.game.placements import PlacementIndex
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.query_maker import QueryMaker
@@ -118,12 +119,25 @@ class WorldBase:
             cause = self._npcs.cause_of(character.row)
             self._scheduler.start_for(cause, handler, self, character, event)
 
+    def emit_batch(self, batch: PacketBatch[Any]) -> None:
+        """For the server itself: as `emit`, for the packets of several players."""
+        cause = self._npcs.cause_of(batch.players[0].row)
+        for handler in self._game.handlers[batch.kind]:
+            if isinstance(handler, BatchHandler):
+                self._scheduler.start_for(cause, handler.function, self, batch)
+            else:  # in a replay, if the game has changed since
+                for player, packet in batch:
+                    self._scheduler.start_for(cause, handler, self, player, packet)
+
+    def start(self, handler: Callable[..., Any], *arguments: Any) -> None:
+        """Run a function now as a handler of its own, async or not. Its errors are only logged."""
+        checks.function(handler)
+        self._scheduler.start_for(self._cause_for(arguments), handler, *arguments)
+
     def later(self, seconds: float, handler: Callable[..., Any], *arguments: Any) -> None:
         """Run a function, async or not, between systems. With 0, as soon as that can be."""
         checks.function(handler)
-        about = next((each for each in arguments if isinstance(each, Character)), None)
-        cause = self._npcs.cause_of(about.row) if about else self._scheduler.cause
-        self._scheduler.later(cause, seconds, handler, *arguments)
+        self._scheduler.later(self._cause_for(arguments), seconds, handler, *arguments)
 
     async def sleep(self, seconds: float) -> None:
         """Pause an async handler for this much game time."""
@@ -136,3 +150,10 @@ class WorldBase:
         """
         checks.function(function)
         return await self._jobs.run_job(function, *arguments)
+
+    def _cause_for(self, arguments: tuple[Any, ...]) -> object:
+        """A handler runs on behalf of the first character that it is given."""
+        for each in arguments:
+            if isinstance(each, Character):
+                return self._npcs.cause_of(each.row)
+        return self._scheduler.cause

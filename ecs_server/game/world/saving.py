@@ -1,6 +1,6 @@
 """The part of `World` for records, transactions and leaderboards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ecs_server.game import checks
@@ -45,6 +45,26 @@ class WorldSaving(WorldEntities):
             if not isinstance(each, _PARTIES):
                 raise TypeError(f"a transaction is over entities and records, not {each!r}")
         return await self._transactions.run(self._synced(change), characters)
+
+    async def transact_each(
+        self, change: Callable[[], object], players: Sequence[Character]
+    ) -> list[bool]:
+        """As `transact`, for many of our players who exchange nothing, at a fraction of the cost.
+
+        `change` runs once for all. Each player is saved by itself, and the result says who was:
+        one that the store refuses is left unchanged.
+        """
+        checks.function(change)
+        for each in players:
+            if not (isinstance(each, Character) and each.is_player and not each.remote):
+                raise TypeError(f"transact_each is for this server's players, not {each!r}")
+        if len({each.row for each in players}) < len(players):
+            raise ValueError("a player is listed twice")
+        return await self._transactions.run_each(self._synced(change), players)
+
+    def in_transaction(self, character: Character) -> bool:
+        """Whether a new transaction over this character would have to wait for an earlier one."""
+        return character.present and self._transactions.involve(character.row)
 
     async def deal(
         self, change: Callable[[], T], ours: Character, other: Character, *, gaining: bool = False

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs.components import Identity
+from ecs.components import Identity, Motion
 from ecs.entities import Array, specs_of
 from ecs_server.game import checks
+from ecs_server.game.character import CHEST_HEIGHT
 from ecs_server.game.instances import Instance, requested_instance
-from ecs_server.game.world.entities import WorldEntities
+from ecs_server.game.world.entities import Characters, WorldEntities
 from ecs_server.levels.packing import MAX_COORDINATE
 
 
@@ -83,6 +84,22 @@ class WorldSpaces(WorldEntities):
         first, second = lines.reshape(2, -1, 3)
         spaces = checks.fitted(space, self[Identity].space.dtype, "a space")
         return self._levels.in_sight(first, second, np.broadcast_to(spaces, len(first)))
+
+    def can_reach(self, rows: Characters, points: ArrayLike, distance: float) -> Array:
+        """As `Character.can_reach`, for each of these characters and its own point (x, y, z)."""
+        if not distance >= 0:
+            raise ValueError(f"a distance cannot be {distance}")
+        rows, ends = self._numbers(rows), np.array(points, np.float64)
+        if ends.shape != (len(rows), 3):
+            raise ValueError(f"points are one (x, y, z) for each of the {len(rows)} characters")
+        starts = self._entities[Motion].position[rows].astype(np.float64)
+        reaches: Array = np.sqrt(((ends - starts) ** 2).sum(axis=1)) <= distance
+        chest, spaces = np.array([0, 0, CHEST_HEIGHT]), self._entities[Identity].space[rows]
+        near = np.flatnonzero(reaches)
+        reaches[near] = self._levels.in_sight(
+            starts[near] + chest, ends[near] + chest, spaces[near]
+        )
+        return reaches
 
     async def open_instance(
         self,

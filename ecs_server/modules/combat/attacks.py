@@ -1,12 +1,13 @@
-"""Judges melee attacks, and answers them."""
+"""Judges melee attacks, a batch at a time, and answers them."""
 
-import math
+import numpy as np
 
 from ecs_server import (
     CallFailed,
     Character,
     CharacterGone,
     Motion,
+    PacketBatch,
     Refused,
     World,
 )
@@ -19,55 +20,86 @@ from .definition import (
     Health,
     game,
 )
-from .health import is_dead
+from .health import land_blow
 from .history import where_seen
 
 EARLY_SECONDS = 0.05  # jitter may bring an attack in this early; the next one waits the longer
+FAILED = "the server could not do that"
 
 
-@game.on(Attack)
-async def attack(world: World, attacker: Character, order: Attack) -> None:
-    """Judge an attack, deal its damage, and answer the attacker."""
-    rules, fighter = world.settings.combat, attacker[Fighter]
+@game.on_batch(Attack)
+def attack(world: World, attacks: PacketBatch[Attack]) -> None:
+    """Judge the attacks together, and strike one by one with those that land."""
     try:
-        target = _judge(world, attacker, order)
-        fighter.ready_at = max(fighter.ready_at, world.now) + rules.cooldown_seconds
-        damage, killed = await world.ask(target, Blow(attacker.id, rules.damage))
-    except Refused as refusal:
-        attacker.send(AttackResult(order.request, False, str(refusal), 0, False))
-    except (CharacterGone, CallFailed):
-        attacker.send(AttackResult(order.request, False, "there is no such target", 0, False))
+        targets = [world.find(order.target, remote=True) for order in attacks.packets]
+        refusals = _judge(world, attacks, targets)
     except Exception:
-        attacker.send(AttackResult(order.request, False, "the server could not do that", 0, False))
+        for attacker, order in attacks:
+            _refuse(attacker, order, FAILED)
+        raise
+    ready_at, landing = world[Fighter].ready_at, attacks.rows[[not each for each in refusals]]
+    cooldown = world.settings.combat.cooldown_seconds
+    ready_at[landing] = np.maximum(ready_at[landing], world.now) + cooldown
+    for (attacker, order), target, refusal in zip(attacks, targets, refusals, strict=True):
+        if refusal:
+            _refuse(attacker, order, refusal)
+        else:
+            world.start(_strike, world, attacker, order, target)
+
+
+def _judge(
+    world: World, attacks: PacketBatch[Attack], targets: list[Character | None]
+) -> list[str]:
+    """For each attack, why it is refused, or "" if it lands."""
+    rules, health, fighter = world.settings.combat, world[Health], world[Fighter]
+    ours = attacks.rows
+    exists = np.array([each is not None for each in targets])
+    theirs = np.array([each.row if each else 0 for each in targets])
+    places, is_seen = where_seen(world, ours, theirs, attacks.column("seen_tick"))
+    gaps = places - world[Motion].position[ours]
+    east, north = gaps[:, 0], gaps[:, 1]
+    turn = (np.degrees(np.arctan2(north, east)) - world[Motion].yaw[ours] + 180) % 360 - 180
+    is_dead = fighter.dead | (health.points == 0)
+
+    causes = {  # the first that holds is the answer
+        "you are dead": is_dead[ours],
+        "you are not ready yet": world.now < fighter.ready_at[ours] - EARLY_SECONDS,
+        "you cannot attack yourself": exists & (theirs == ours),
+        # One answer for the absent and the hidden, or attacks would find the hidden.
+        "there is no such target": ~(exists & is_seen),
+        "that cannot be attacked": health.maximum[theirs] == 0,
+        "the target is already dead": is_dead[theirs],
+        "the target is out of range": np.sqrt((gaps * gaps).sum(axis=1)) > rules.range,
+        "you are not facing the target": (
+            ((east != 0) | (north != 0)) & (np.abs(turn) > rules.arc_degrees / 2)
+        ),
+        "something is in the way": ~world.can_reach(ours, places, rules.range),
+        "": np.ones(len(ours), np.bool_),
+    }
+    answers = [*causes]
+    return [answers[first] for first in np.array([*causes.values()]).argmax(axis=0).tolist()]
+
+
+async def _strike(world: World, attacker: Character, order: Attack, target: Character) -> None:
+    """Deal the damage, and answer the attacker."""
+    damage = world.settings.combat.damage
+    try:
+        if attacker[Fighter].dead:  # from an earlier attack of the batch
+            raise Refused("you are dead")
+        if target.remote:
+            damage, killed = await world.ask(target, Blow(attacker.id, damage))
+        else:
+            damage, killed = land_blow(world, target, damage, attacker)
+    except Refused as refusal:
+        _refuse(attacker, order, str(refusal))
+    except (CharacterGone, CallFailed):
+        _refuse(attacker, order, "there is no such target")
+    except Exception:
+        _refuse(attacker, order, FAILED)
         raise
     else:
         attacker.send(AttackResult(order.request, True, "", damage, killed))
 
 
-def _judge(world: World, attacker: Character, order: Attack) -> Character:
-    """The target, if the attack lands."""
-    rules, target = world.settings.combat, world.find(order.target, remote=True)
-    if is_dead(attacker):
-        raise Refused("you are dead")
-    if world.now < attacker[Fighter].ready_at - EARLY_SECONDS:
-        raise Refused("you are not ready yet")
-    if target == attacker:
-        raise Refused("you cannot attack yourself")
-    # One answer for the absent and the hidden, or attacks would find the hidden.
-    if target is None or not (place := where_seen(world, attacker, target, order.seen_tick)):
-        raise Refused("there is no such target")
-    if not target[Health].maximum:
-        raise Refused("that cannot be attacked")
-    if is_dead(target):
-        raise Refused("the target is already dead")
-
-    feet = attacker.position
-    east, north = place[0] - feet[0], place[1] - feet[1]
-    if math.dist(feet, place) > rules.range:
-        raise Refused("the target is out of range")
-    turn = (math.degrees(math.atan2(north, east)) - attacker[Motion].yaw + 180) % 360 - 180
-    if (east or north) and abs(turn) > rules.arc_degrees / 2:
-        raise Refused("you are not facing the target")
-    if not attacker.can_reach(place, rules.range):
-        raise Refused("something is in the way")
-    return target
+def _refuse(attacker: Character, order: Attack, why: str) -> None:
+    attacker.send(AttackResult(order.request, False, why, 0, False))

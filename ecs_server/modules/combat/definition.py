@@ -74,7 +74,7 @@ class Hit:
 @game.packet(113)
 @dataclass(frozen=True)
 class CombatRules:
-    """A packet to each player, on entering and on a reload: the settings that clients show."""
+    """A packet to each player, on entering and when they change: the settings that clients show."""
 
     range: float
     arc_degrees: float

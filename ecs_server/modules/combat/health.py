@@ -7,6 +7,12 @@ from ecs_server import Character, Entered, Pace, Refused, Spawned, World, whole_
 from .definition import Blow, CombatRules, Fighter, Health, Hit, Killed, Respawned, game
 
 
+class Announced:
+    """The rules that players have been sent."""
+
+    rules: CombatRules | None = None
+
+
 def give_health(character: Character, points: int) -> None:
     """Make a character one that can be attacked, at full health."""
     health = character[Health]
@@ -29,13 +35,20 @@ def hurt(world: World, target: Character, damage: int, by: Character | None = No
     return damage
 
 
+def land_blow(
+    world: World, target: Character, damage: int, by: Character | None
+) -> tuple[int, bool]:
+    """Hurt one of our characters, unless it is dead. Returns the damage, and whether it killed."""
+    damage = hurt(world, target, damage, by)
+    if not damage and is_dead(target):
+        raise Refused("the target is already dead")
+    return damage, target[Fighter].dead
+
+
 @game.answers(Blow)
 def take_blow(world: World, target: Character, blow: Blow) -> list[int]:
     """Deal a `Blow` on the target's own node."""
-    damage = hurt(world, target, blow.damage, by=world.find(blow.attacker, remote=True))
-    if not damage and is_dead(target):
-        raise Refused("the target is already dead")
-    return [damage, target[Fighter].dead]
+    return [*land_blow(world, target, blow.damage, world.find(blow.attacker, remote=True))]
 
 
 @game.on(Entered)
@@ -58,10 +71,18 @@ def equip_walker(world: World, character: Character, spawned: Spawned) -> None:
         give_health(character, world.settings.combat.health)
 
 
+@game.on_start
+def note_rules(world: World) -> None:
+    """So that a reload can tell whether they have changed."""
+    world.state(Announced).rules = _rules(world)
+
+
 @game.on_reload
 def announce_rules(world: World) -> None:
-    """Send everyone the new `CombatRules`."""
-    world.broadcast(_rules(world))
+    """Send everyone the `CombatRules`, if they have changed."""
+    if (rules := _rules(world)) != world.state(Announced).rules:
+        world.state(Announced).rules = rules
+        world.broadcast(rules)
 
 
 @game.system("after_movement")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs_server import Character, Identity, Motion, Pace, Visibility, World
+from ecs_server import Identity, Motion, Pace, Visibility, World
 
 from .definition import game
 
@@ -44,36 +44,34 @@ def keep_history(world: World) -> None:
 
 
 def where_seen(
-    world: World, viewer: Character, target: Character, seen_tick: int
-) -> tuple[float, ...] | None:
-    """Where the viewer's client was showing the target, or None if it could not see it."""
-    if viewer.space != target.space:
-        return None
-    then = _rewind(world, target, seen_tick)
-    if target[Visibility].concealed and _is_hidden(viewer, target, then):
-        return None
-    return tuple(then.position[target.row].tolist()) if then else target.position
+    world: World, viewers: np.ndarray, targets: np.ndarray, seen_ticks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For pairs of rows: where each viewer's client was showing its target, and whether it was."""
+    places, was_concealed = _rewind(world, targets, seen_ticks)
+    space, sight = world[Identity].space, world[Visibility]
+    blind_to, party = ~sight.detects[viewers], sight.party[viewers]
+    is_hidden = (sight.concealed[targets] & blind_to != 0) & (was_concealed & blind_to != 0)
+    is_ally = (party != 0) & (party == sight.party[targets])
+    return places, (space[viewers] == space[targets]) & (is_ally | ~is_hidden)
 
 
-def _is_hidden(viewer: Character, target: Character, then: Moment | None) -> bool:
-    """Both now and then."""
-    eyes, cover = viewer[Visibility], target[Visibility]
-    hidden_now = cover.concealed & ~eyes.detects
-    hidden_then = int(then.concealed[target.row]) & ~eyes.detects if then else hidden_now
-    return bool(hidden_now and hidden_then and not (eyes.party and eyes.party == cover.party))
-
-
-def _rewind(world: World, target: Character, seen_tick: int) -> Moment | None:
-    """The first moment from that tick on since which the target has only walked. None is now."""
-    ticks_ago = (world.tick - seen_tick) % WIRE_TICKS
-    if ticks_ago >= WIRE_TICKS // 2:  # in the future
-        return None
-    row, teleports, first_tick = target.row, target[Pace].teleports, world.tick - ticks_ago
+def _rewind(
+    world: World, rows: np.ndarray, seen_ticks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's position and `concealed`, at the first moment from that tick on since which it has
+    only walked. Without such a moment, as they are now."""
+    ids, teleports = world[Identity].id[rows], world[Pace].teleports[rows]
+    places = world[Motion].position[rows].astype(np.float64)
+    concealed = world[Visibility].concealed[rows]
+    ticks_ago = (world.tick - seen_ticks) % WIRE_TICKS
+    first_ticks = world.tick - ticks_ago
+    sought, earliest = ticks_ago < WIRE_TICKS // 2, first_ticks.min()  # others are in the future
     for moment in world.state(History):
-        if (
-            moment.tick >= first_tick
-            and row < len(moment.id)
-            and (moment.id.item(row), moment.teleports.item(row)) == (target.id, teleports)
-        ):
-            return moment
-    return None
+        if moment.tick >= earliest and len(moment.id) and sought.any():
+            then = np.minimum(rows, len(moment.id) - 1)  # a newer row finds another id there
+            found = sought & (moment.tick >= first_ticks)
+            found &= (moment.id[then] == ids) & (moment.teleports[then] == teleports)
+            places[found] = moment.position[rows[found]]
+            concealed[found] = moment.concealed[rows[found]]
+            sought &= ~found
+    return places, concealed

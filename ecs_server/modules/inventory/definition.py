@@ -189,7 +189,7 @@ class InventoryResult:
 @game.packet(127)
 @dataclass(frozen=True)
 class Catalog:
-    """A packet to each player, on entering and on a reload: the kinds of item."""
+    """A packet to each player, on entering and when it changes: the kinds of item."""
 
     ids: list[int]
     names: list[str]

@@ -19,6 +19,7 @@ from .definition import (
 )
 
 ARRIVAL_SECONDS, ARRIVAL_TRIES = 0.25, 20  # for a light pile that is sent to another node
+MANY_PILES = 8  # fewer are quicker to make one by one
 
 Pile = Character | LightEntity
 
@@ -73,6 +74,27 @@ def spawn_pile(
         loot.item, loot.count = item_id, count
     world.state(GroundPiles).dropped_at[pile] = world.now
     return pile
+
+
+def spawn_piles(
+    world: World,
+    name: str,
+    item_id: int,
+    counts: list[int],
+    feet: list[tuple[float, float, float]],
+    space: int,
+) -> None:
+    """As `spawn_pile`, for players of this node who each drop some of one item where they stand."""
+    if len(counts) < MANY_PILES:
+        for count, (x, y, _) in zip(counts, feet, strict=True):
+            spawn_pile(world, name, item_id, count, x, y, space)
+        return
+    is_light = world.settings.inventory.light_loot
+    prefab = Prefab("item", {Loot: {"item": item_id}}, name, character=not is_light)
+    places = world.on_floor([each[:2] for each in feet], space) if is_light else feet
+    ids = world.create(prefab, places, space=space, components={Loot: {"count": counts}})
+    piles = world.entities(world.resolve(ids)[0]) if is_light else map(world.find, ids.tolist())
+    world.state(GroundPiles).dropped_at.update((each, world.now) for each in piles if each)
 
 
 async def _start_time_elsewhere(world: World, pile_id: int) -> None:

@@ -23,21 +23,23 @@ class Kinds:
     """What follows from the settings, worked out once so that entering is cheap."""
 
     by_id: dict[int, tuple[str, Item]]
-    catalog: Catalog
+    catalog: Catalog | None = None
     starting_bag: Bag
 
 
 @game.on_start
 @game.on_reload
 def read_kinds(world: World) -> None:
-    """Work out the catalog and the starting bag, and send everyone the catalog."""
+    """Work out the catalog and the starting bag, and send everyone a changed catalog."""
     kinds, items = world.state(Kinds), world.settings.inventory.items
     kinds.by_id = {item.id: (name, item) for name, item in items.items()}
-    kinds.catalog = Catalog([*kinds.by_id], [*items], [item.stack for item in items.values()])
+    catalog = Catalog([*kinds.by_id], [*items], [item.stack for item in items.values()])
     kinds.starting_bag = Bag(*np.zeros((2, SLOTS), np.uint16))
     for item in items.values():
         put(kinds.starting_bag, item, item.starting_count)
-    world.broadcast(kinds.catalog)
+    if catalog != kinds.catalog:
+        kinds.catalog = catalog
+        world.broadcast(catalog)
 
 
 @game.on(Entered)

@@ -88,21 +88,34 @@ async def perform(
             # A refusal is stored too, so that the same request sent again cannot then succeed.
             await world.transact(remember, player)
     except CallFailed:
-        down = "the other server" if other and other.remote else "the store"
-        result = InventoryResult(request, False, f"{down} is down; try again")
+        result = store_is_down(request)
+        if other and other.remote:
+            result = InventoryResult(request, False, "the other server is down; try again")
     except Exception:
-        _answer(under_way, player, _failed(request))
+        answer(under_way, player, _failed(request))
         raise
-    _answer(under_way, player, result)
+    answer(under_way, player, result)
     return outcome
 
 
-def _answer(under_way: UnderWay, player: Character, result: InventoryResult) -> None:
-    waiting = under_way[player]
-    for _ in range(waiting.pop(result.request)):
+def answer(under_way: UnderWay, player: Character, result: InventoryResult) -> None:
+    """End a request that is under way, with an answer for each time that it was sent."""
+    for _ in range(withdraw(under_way, player, result.request)):
         player.send(result)
+
+
+def withdraw(under_way: UnderWay, player: Character, request: int) -> int:
+    """Forget that a request is under way. Returns how often it was sent."""
+    waiting = under_way[player]
+    times = waiting.pop(request)
     if not waiting:
         del under_way[player]
+    return times
+
+
+def store_is_down(request: int) -> InventoryResult:
+    """The answer to a request that could not be made durable."""
+    return InventoryResult(request, False, "the store is down; try again")
 
 
 def _failed(request: int) -> InventoryResult:

@@ -1,17 +1,22 @@
 """What a player can do with items."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+
+import numpy as np
 
 from ecs_server import (
     Character,
     CharacterGone,
     LightEntity,
     Notice,
+    PacketBatch,
     Refused,
     World,
 )
 
+from .batches import Performed, perform_all
 from .conversion import as_character
 from .definition import (
     Bag,
@@ -28,7 +33,7 @@ from .definition import (
     UseItem,
     game,
 )
-from .ground import GroundPiles, light_pile_in_reach, remove_pile, spawn_pile
+from .ground import GroundPiles, light_pile_in_reach, remove_pile, spawn_piles
 from .kinds import kind_of
 from .lasting import drop_lasting, is_lasting, lasts_in, pick_up_lasting
 from .ledger import perform
@@ -36,82 +41,91 @@ from .rules import check_alive, health_of, within_reach
 from .slots import check_destination, held, is_empty, put, shift, swap, take, with_added
 
 
-@game.on(MoveItem)
-async def move_item(world: World, player: Character, order: MoveItem) -> None:
+@game.on_batch(MoveItem)
+def move_items(world: World, orders: PacketBatch[MoveItem]) -> None:
     """Top up the destination if it holds the same item, and else swap the two slots."""
-
-    def change() -> None:
-        bag, source, destination = player[Bag], order.source, order.destination
-        item_id = held(bag, source, 1)
-        check_destination(source, destination)
-        if bag.item[destination] == item_id:
-            room = kind_of(world, item_id)[1].stack - int(bag.count[destination])
-            if room <= 0:
-                raise Refused("that stack is full")
-            shift(bag, source, destination, min(room, int(bag.count[source])))
-        else:
-            swap(bag, source, destination)
-
-    await perform(world, player, order.request, change)
+    perform_all(world, orders, _move)
 
 
-@game.on(SplitItem)
-async def split_item(world: World, player: Character, order: SplitItem) -> None:
+def _move(world: World, player: Character, order: MoveItem) -> None:
+    bag, source, destination = player[Bag], order.source, order.destination
+    item_id = held(bag, source, 1)
+    check_destination(source, destination)
+    if bag.item[destination] == item_id:
+        room = kind_of(world, item_id)[1].stack - int(bag.count[destination])
+        if room <= 0:
+            raise Refused("that stack is full")
+        shift(bag, source, destination, min(room, int(bag.count[source])))
+    else:
+        swap(bag, source, destination)
+
+
+@game.on_batch(SplitItem)
+def split_items(world: World, orders: PacketBatch[SplitItem]) -> None:
     """Move some of a stack to an empty slot."""
-
-    def change() -> None:
-        bag = player[Bag]
-        held(bag, order.source, order.count)
-        check_destination(order.source, order.destination)
-        if not is_empty(bag, order.destination):
-            raise Refused("that slot is taken")
-        shift(bag, order.source, order.destination, order.count)
-
-    await perform(world, player, order.request, change)
+    perform_all(world, orders, _split)
 
 
-@game.on(UseItem)
-async def use_item(world: World, player: Character, order: UseItem) -> None:
+def _split(world: World, player: Character, order: SplitItem) -> None:
+    bag = player[Bag]
+    held(bag, order.source, order.count)
+    check_destination(order.source, order.destination)
+    if not is_empty(bag, order.destination):
+        raise Refused("that slot is taken")
+    shift(bag, order.source, order.destination, order.count)
+
+
+@game.on_batch(UseItem)
+def use_items(world: World, orders: PacketBatch[UseItem]) -> None:
     """Use one up durably, then heal and emit `Used`."""
+    perform_all(world, orders, _use_up, then=_take_effect)
 
-    def change() -> tuple[str, Item]:
-        check_alive(world, player)
-        name, kind = kind_of(world, held(player[Bag], order.slot, 1))
-        if not kind.usable:
-            raise Refused("that cannot be used")
-        if (
-            kind.heal
-            and (health := health_of(world, player))
-            and 0 < health.maximum <= health.points
-        ):
-            raise Refused("you are at full health")
-        take(player[Bag], order.slot, 1)
-        return name, kind
 
-    if used := await perform(world, player, order.request, change):
-        name, kind = used
-        # Not in the transaction, which would undo the blows taken while it was being saved.
+def _use_up(world: World, player: Character, order: UseItem) -> tuple[str, Item]:
+    check_alive(world, player)
+    name, kind = kind_of(world, held(player[Bag], order.slot, 1))
+    if not kind.usable:
+        raise Refused("that cannot be used")
+    if kind.heal and (health := health_of(world, player)) and 0 < health.maximum <= health.points:
+        raise Refused("you are at full health")
+    take(player[Bag], order.slot, 1)
+    return name, kind
+
+
+def _take_effect(world: World, uses: list[Performed]) -> None:
+    """Not in the transaction, which would undo the blows taken while it was being saved."""
+    for player, _, (name, kind) in uses:
         if (health := health_of(world, player)) and health.points:
             health.points = min(health.points + kind.heal, health.maximum)
         world.emit(player, Used(name))
 
 
-@game.on(DropItem)
-async def drop_item(world: World, player: Character, order: DropItem) -> None:
-    """Take items from the bag durably, then make their pile."""
-    if lasts_in(world, player.space):
-        await drop_lasting(world, player, order)
-        return
+@game.on_batch(DropItem)
+def drop_items(world: World, orders: PacketBatch[DropItem]) -> None:
+    """Take items from the bags durably, then make their piles."""
+    if world.settings.inventory.loot_prefab:
+        lasts = np.array([lasts_in(world, player.space) for player in orders.players])
+        for player, order in orders.where(lasts):
+            world.start(drop_lasting, world, player, order)
+        orders = orders.where(~lasts)
+    perform_all(world, orders, _take_out, then=_make_piles)
 
-    def change() -> tuple[str, Item]:
-        check_alive(world, player)
-        name, kind = kind_of(world, held(player[Bag], order.slot, order.count))
-        take(player[Bag], order.slot, order.count)
-        return name, kind
 
-    if dropped := await perform(world, player, order.request, change):
-        (name, kind), (x, y, _) = dropped, player.position
-        spawn_pile(world, name, kind.id, order.count, x, y, player.space)
+def _take_out(world: World, player: Character, order: DropItem) -> tuple[str, int]:
+    check_alive(world, player)
+    name, kind = kind_of(world, held(bag := player[Bag], order.slot, order.count))
+    take(bag, order.slot, order.count)
+    return name, kind.id
+
+
+def _make_piles(world: World, drops: list[Performed]) -> None:
+    alike: dict[tuple[str, int, int], list[Performed]] = defaultdict(list)
+    for each in drops:
+        name, item_id = each.outcome
+        alike[name, item_id, each.player.space].append(each)
+    for (name, item_id, space), same in alike.items():
+        counts, feet = [each.order.count for each in same], [each.player.position for each in same]
+        world.start(spawn_piles, world, name, item_id, counts, feet, space)
 
 
 @game.on(GiveItem)
