@@ -15,6 +15,7 @@ from net.session.broadcast_log import BroadcastLog, Place
 from net.session.connection import Connection
 from net.session.reliable_queue import ReliableQueue
 from net.session.sessions import Sessions
+from net.session.state import SessionState
 from net.session.unreliable_queue import UnreliableQueue
 
 
@@ -86,6 +87,11 @@ class SessionOutput:
         self.queue_for_ids(ids, data := self._encode(packet))
         ours = self._registry.rows_by_id
         self._cluster.send_to_ids(ids and [each for each in ids if each not in ours], data)
+
+    def old_clients(self) -> Array:
+        """The rows of the clients that have asked for nothing newer than release 0.1.0 had."""
+        state = self._entities[SessionState]
+        return np.flatnonzero(state.plays_game & ~state.rich & ~state.slot_runs)
 
     def collect_before_moving(self, row: int) -> None:
         """A player who is about to be teleported still gets what was sent to where it stands."""

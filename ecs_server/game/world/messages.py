@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ecs.components import Identity
+from ecs.entities import Array
 from ecs_server.game import checks
 from ecs_server.game.answers import answerer_of
 from ecs_server.game.character import Character
@@ -28,6 +29,10 @@ class WorldMessages(WorldEntities):
             mirrors = self._rows(players if rows is None else rows, remote=True)
             mirrors = mirrors[players[mirrors]]
         self._output.broadcast(None if rows is None else self._rows(rows), mirrors, packet)
+
+    def old_clients(self) -> Array:
+        """The rows of this server's players whose clients are of release 0.1.0."""
+        return self._output.old_clients()
 
     def send_nearby(self, packet: object, character: Character, radius: float) -> None:
         """As `broadcast`, but to one of our characters and all within `radius`, on any node."""

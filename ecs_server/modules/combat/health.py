@@ -79,10 +79,10 @@ def note_rules(world: World) -> None:
 
 @game.on_reload
 def announce_rules(world: World) -> None:
-    """Send everyone the `CombatRules`, if they have changed."""
-    if (rules := _rules(world)) != world.state(Announced).rules:
-        world.state(Announced).rules = rules
-        world.broadcast(rules)
+    """Send everyone the `CombatRules`, if they have changed. Old clients expect them anyway."""
+    announced, rules = world.state(Announced), _rules(world)
+    world.broadcast(rules, world.old_clients() if rules == announced.rules else None)
+    announced.rules = rules
 
 
 @game.system("after_movement")

@@ -37,9 +37,9 @@ def read_kinds(world: World) -> None:
     kinds.starting_bag = Bag(*np.zeros((2, SLOTS), np.uint16))
     for item in items.values():
         put(kinds.starting_bag, item, item.starting_count)
-    if catalog != kinds.catalog:
-        kinds.catalog = catalog
-        world.broadcast(catalog)
+    # Old clients expect it after every reload.
+    world.broadcast(catalog, world.old_clients() if catalog == kinds.catalog else None)
+    kinds.catalog = catalog
 
 
 @game.on(Entered)

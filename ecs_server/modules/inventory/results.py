@@ -26,13 +26,14 @@ class Ledger(DocumentEntry):
     results: str  # each as `_line` writes it
     count: int  # of results
     highest: float  # of all its ids, so that a new one needs no search
-    forgotten: list[Range]
     forgotten_json: str  # without the outer brackets
+    ranges: int  # in it
+    last_forgotten: int  # the end of the last of them
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
         if data is None:
-            return cls(-1, '"floor": -1', "", 0, -math.inf, [], "")
+            return cls(-1, '"floor": -1', "", 0, -math.inf, "", 0, 0)
         results, ranges = data["results"], [(int(a), int(b)) for a, b in data.get("forgotten", ())]
         others = {key: data[key] for key in data if key not in ("results", "forgotten")}
         ids = [each[0] for each in results] + [last for _, last in ranges]
@@ -42,13 +43,19 @@ class Ledger(DocumentEntry):
             results="".join([_line(*each) for each in results]),
             count=len(results),
             highest=max(ids, default=-math.inf),
-            forgotten=ranges,
             forgotten_json=_as_json(ranges),
+            ranges=len(ranges),
+            last_forgotten=ranges[-1][1] if ranges else 0,
         )
+
+    @property
+    def forgotten(self) -> list[Range]:
+        """Parsed each time, since few requests need it."""
+        return [(first, last) for first, last in json.loads(f"[{self.forgotten_json}]")]
 
     def to_json(self) -> str:
         results = self.results[1:-1].replace("\n", " ")
-        forgotten = f', "forgotten": [{self.forgotten_json}]' if self.forgotten else ""
+        forgotten = f', "forgotten": [{self.forgotten_json}]' if self.ranges else ""
         return f'{{{self.other_keys}, "results": [{results}]{forgotten}}}'
 
     def recall(self, request: int) -> InventoryResult | None:
@@ -64,19 +71,18 @@ class Ledger(DocumentEntry):
         """A ledger that holds this result too. If this one is full, the oldest makes way."""
         request, count = result.request, self.count + 1
         results = self.results + _line(request, result.ok, result.message)
-        ranges, text = self.forgotten, self.forgotten_json
+        text, ranges, last = self.forgotten_json, self.ranges, self.last_forgotten
         if count > REMEMBERED:
             oldest = int(results[2 : results.index(",")])
             results, count = results[results.index("\n", 1) :], count - 1
-            ranges = with_id(ranges, oldest)
-            if len(ranges) > MAX_RANGES:
-                text = _as_json(ranges := merged(ranges, request))
-            elif text and oldest > self.forgotten[-1][1]:
-                text = f"{text}, [{oldest}, {oldest}]"
+            if 0 < ranges < MAX_RANGES and oldest > last:
+                text, ranges, last = f"{text}, [{oldest}, {oldest}]", ranges + 1, oldest
             else:
-                text = _as_json(ranges)
+                if len(listed := with_id(self.forgotten, oldest)) > MAX_RANGES:
+                    listed = merged(listed, request)
+                text, ranges, last = _as_json(listed), len(listed), listed[-1][1]
         highest = request if request > self.highest else self.highest
-        return Ledger(self.floor, self.other_keys, results, count, highest, ranges, text)
+        return Ledger(self.floor, self.other_keys, results, count, highest, text, ranges, last)
 
 
 def too_old(request: int) -> InventoryResult:

@@ -72,7 +72,7 @@ def brawl(test):
 @pytest.mark.parametrize("light_loot", [False, True])
 def test_batches_give_the_same_answers_bags_and_piles_and_replay(light_loot, tmp_path, monkeypatch):
     settings = {
-        "combat": {"damage": 50, "arc_degrees": 200, "respawn_seconds": 60},
+        "combat": {"damage": 100, "arc_degrees": 200, "respawn_seconds": 60},
         "inventory": {"light_loot": light_loot},
     }
     with Playtest(None, settings, store=f"sqlite:///{tmp_path}/alone.db") as test:
