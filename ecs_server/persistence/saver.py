@@ -242,8 +242,8 @@ class Saver:
             self._disown_the_fenced(parts, fenced)
             for each, left_out in zip(staged, refused, strict=True):
                 is_refused = left_out and (each.together or len(left_out) == len(each.drafts))
-                error = CallFailed("the store refused it") if is_refused else None
-                each.durable.settle(left_out, error)
+                refusal = CallFailed("the store refused it") if is_refused else None
+                each.durable.settle(left_out, refusal)
         self._writing = None
 
     def _disown_the_fenced(self, parts: list[Rows], fenced: set[int]) -> None:

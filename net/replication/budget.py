@@ -99,13 +99,13 @@ def keep_most_urgent(stream: Stream, row: int, plan: DatagramPlan, count: int, r
 
     # All above the cut fit. Those at it take turns for the room that is left.
     for turn in range(count):
-        index = np.uint32(first + turn - count * (first + turn >= count))
-        is_at_cut = plan.priority[index] == cut
-        room -= plan.cost[index] * is_at_cut
+        entry = np.uint32(first + turn - count * (first + turn >= count))
+        is_at_cut = plan.priority[entry] == cut
+        room -= plan.cost[entry] * is_at_cut
         if room < 0:
-            stream.next_slot[row] = plan.slot[index]
+            stream.next_slot[row] = plan.slot[entry]
             break
-        plan.priority[index] += is_at_cut
+        plan.priority[entry] += is_at_cut
 
     kept = 0
     for index in range(count):

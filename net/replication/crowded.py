@@ -92,11 +92,9 @@ def plan_crowded(
             numbering = 1 + (slot >= 0x80 and not in_run)
             plan.slot[index], plan.cost[index] = slot, size + numbering
             plan.place[index], plan.sent_tick[index] = coded.place[key], acked_tick
-            if in_run:
-                numbering = np.int64(
-                    np.uint32(slot - following + MAX_SKIP - 1) // np.uint32(MAX_SKIP)
-                )
-            count, total, following = count + 1, total + size + numbering, slot + 1
+            skips = np.uint32(slot - following + MAX_SKIP - 1) // np.uint32(MAX_SKIP)
+            total += int(size + (np.int64(skips) if in_run else numbering))
+            count, following = count + 1, slot + 1
     return count, total
 
 

@@ -40,7 +40,7 @@ def brawl(test):
     """Eight players ask for the same kind of thing on each tick. Returns all that came of it."""
     dice, batches = random.Random(1), []
     test._parts.runtime.handling.connect(lambda event: batches.append(type(event)))
-    players = [test.join(f"p{n}", (40 * n, 30 * (n % 3))) for n in range(8)]
+    players = [test.join(f"p{n}") for n in range(8)]
     ids = [each.me.id for each in players]
     slot, some = lambda: dice.choice([0, 1, 1, 2, 24]), lambda: dice.randint(0, 3)
     kinds = [
@@ -74,6 +74,7 @@ def test_batches_give_the_same_answers_bags_and_piles_and_replay(light_loot, tmp
     settings = {
         "combat": {"damage": 100, "arc_degrees": 200, "respawn_seconds": 60},
         "inventory": {"light_loot": light_loot},
+        "world": {"spawn_half_extent": 130},
     }
     with Playtest(None, settings, store=f"sqlite:///{tmp_path}/alone.db") as test:
         alone, no_batches = brawl(test)
