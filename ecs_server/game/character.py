@@ -14,6 +14,7 @@ from ecs_server.game.document_entry import DocumentEntry
 from ecs_server.game.events import CharacterGone
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.ports import DocumentPort, GameOutput, KickPort, SanctionPort
+from ecs_server.game.reach import CHEST_HEIGHT, chests_in_sight
 from ecs_server.game.registry import CharacterRegistry
 from ecs_server.game.storage.commands import Commands
 from ecs_server.game.storage.selection import Selection
@@ -25,7 +26,6 @@ from net.protocol.wire import Reason
 E = TypeVar("E", bound=DocumentEntry)
 
 MAX_SPEED = 100_000  # UU/s
-CHEST_HEIGHT = 90.0  # UU above the feet; an arm passes over anything lower
 
 
 class Character:
@@ -152,11 +152,9 @@ class Character:
             return False
         if self._entities.levels.all_plane and min(feet[2], point[2]) + CHEST_HEIGHT >= 0:
             return True
-        chest, spaces = CHEST_HEIGHT, self._columns(Identity).space[[self.row]]
-        if self._entities.levels.any_mesh and self._entities.levels.are_meshes(spaces)[0]:
-            chest = self._entities.settings.movement.capsule_height / 2
-        ours, theirs = np.array([[feet], [point]], np.float64) + np.array([0, 0, chest])
-        return bool(self._levels.in_sight(ours, theirs, spaces)[0])
+        ours, theirs = np.array([[feet], [point]], np.float64)
+        spaces = self._columns(Identity).space[[self.row]]
+        return bool(chests_in_sight(self._entities, self._levels, ours, theirs, spaces)[0])
 
     def send(self, packet: object) -> None:
         """At once. Nothing happens if no client is playing this character."""

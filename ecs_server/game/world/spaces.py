@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from ecs.components import Identity, Motion
 from ecs.entities import Array, specs_of
 from ecs_server.game import checks
-from ecs_server.game.character import CHEST_HEIGHT
 from ecs_server.game.instances import Instance, requested_instance
+from ecs_server.game.reach import chests_in_sight
 from ecs_server.game.world.entities import Characters, WorldEntities
 from ecs_server.levels.packing import MAX_COORDINATE
 
@@ -94,11 +94,8 @@ class WorldSpaces(WorldEntities):
             raise ValueError(f"points are one (x, y, z) for each of the {len(rows)} characters")
         starts = self._entities[Motion].position[rows].astype(np.float64)
         reaches: Array = np.sqrt(((ends - starts) ** 2).sum(axis=1)) <= distance
-        chest, spaces = np.array([0, 0, CHEST_HEIGHT]), self._entities[Identity].space[rows]
-        near = np.flatnonzero(reaches)
-        reaches[near] = self._levels.in_sight(
-            starts[near] + chest, ends[near] + chest, spaces[near]
-        )
+        lines = starts[reaches], ends[reaches], self._entities[Identity].space[rows[reaches]]
+        reaches[reaches.copy()] = chests_in_sight(self._entities, self._levels, *lines)
         return reaches
 
     async def open_instance(

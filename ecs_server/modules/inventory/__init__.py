@@ -67,16 +67,25 @@ async def grant(world: World, player: Character, item: str, count: int = 1) -> b
     return True
 
 
-def drop_loot(world: World, item: str, count: int, x: float, y: float, space: int = 0) -> Any:
-    """Put a pile on the ground. In a system, go through `world.later`.
+def drop_loot(
+    world: World,
+    item: str,
+    count: int,
+    x: float,
+    y: float,
+    space: int = 0,
+    *,
+    z: float | None = None,
+) -> Any:
+    """Put a pile on the ground, where `z` names its floor. In a system, go through `world.later`.
 
     Returns a `Character`. With inventory.light_loot or loot_prefab it returns a `LightEntity`, or
     None if `world.create` has sent that to another node.
     """
     item_id, count = _configured(world, item).id, _count(count)
     if lasts_in(world, space):
-        return create_pile(world, x, y, space, item_id, count)
-    return spawn_pile(world, item, item_id, count, x, y, space)
+        return create_pile(world, (x, y, z), space, item_id, count)
+    return spawn_pile(world, item, item_id, count, (x, y, z), space)
 
 
 def _configured(world: World, name: str) -> Item:

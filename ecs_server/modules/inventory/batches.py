@@ -63,10 +63,10 @@ async def _perform_together(
     def change_and_remember() -> None:
         for player, order in orders:
             try:
-                outcome, why = change(world, player, order), ""
+                outcome = change(world, player, order)
+                result = InventoryResult(order.request, True, "")
             except Refused as refusal:
-                outcome, why = refusal, str(refusal)
-            result = InventoryResult(order.request, not isinstance(outcome, Refused), why)
+                outcome, result = None, InventoryResult(order.request, False, str(refusal))
             player.set_entry(player.entry(Ledger).with_result(result))
             results.append((result, outcome))
 

@@ -46,8 +46,8 @@ async def as_character(world: World, pile_id: int, pile: LightEntity | None) -> 
 @game.answers(ConvertPile)
 def convert_pile(world: World, pile: LightEntity, message: ConvertPile) -> int:
     """Runs on the pile's own node."""
-    loot, (x, y, _) = pile[Loot], pile.position
-    new = spawn_pile(world, pile.name, loot.item, loot.count, x, y, pile.space, as_character=True)
+    loot, feet = pile[Loot], pile.position
+    new = spawn_pile(world, pile.name, loot.item, loot.count, feet, pile.space, as_character=True)
     assert new
     remove_pile(world, pile)
     return new.id

@@ -4,6 +4,8 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from ecs_server import (
     CallFailed,
     Character,
@@ -22,6 +24,7 @@ ARRIVAL_SECONDS, ARRIVAL_TRIES = 0.25, 20  # for a light pile that is sent to an
 MANY_PILES = 8  # fewer are quicker to make one by one
 
 Pile = Character | LightEntity
+Place = tuple[float, float, float | None]  # on a mesh level, z names the floor
 
 
 @dataclass(frozen=True)
@@ -53,23 +56,23 @@ def spawn_pile(
     name: str,
     item_id: int,
     count: int,
-    x: float,
-    y: float,
+    place: Place,
     space: int,
     as_character: bool = False,
 ) -> Pile | None:
     """Put a pile on the ground, and start its time. None if it is made on another node."""
     pile: Pile | None
+    x, y, z = place
     if world.settings.inventory.light_loot and not as_character:
         if world.in_system:
             raise RuntimeError("a system cannot drop loot; use world.later(0, ...)")
         prefab = Prefab("item", {Loot: {"item": item_id, "count": count}}, name)
-        (pile_id,) = world.create(prefab, world.on_floor([(x, y)], space), space=space)
+        (pile_id,) = world.create(prefab, world.on_floor([(x, y)], space, z=z), space=space)
         if not (pile := world.entity(pile_id, remote=False)):
             world.later(0, _start_time_elsewhere, world, int(pile_id))
             return None
     else:
-        pile = world.spawn("item", x, y, name=name, space=space)
+        pile = world.spawn("item", x, y, name=name, space=space, z=z)
         loot = pile[Loot]
         loot.item, loot.count = item_id, count
     world.state(GroundPiles).dropped_at[pile] = world.now
@@ -86,12 +89,14 @@ def spawn_piles(
 ) -> None:
     """As `spawn_pile`, for players of this node who each drop some of one item where they stand."""
     if len(counts) < MANY_PILES:
-        for count, (x, y, _) in zip(counts, feet, strict=True):
-            spawn_pile(world, name, item_id, count, x, y, space)
+        for count, place in zip(counts, feet, strict=True):
+            spawn_pile(world, name, item_id, count, place, space)
         return
     is_light = world.settings.inventory.light_loot
     prefab = Prefab("item", {Loot: {"item": item_id}}, name, character=not is_light)
-    places = world.on_floor([each[:2] for each in feet], space) if is_light else feet
+    places = np.array(feet)
+    if is_light:  # `create` puts only characters on the floor
+        places = world.on_floor(places[:, :2], space, z=places[:, 2])
     ids = world.create(prefab, places, space=space, components={Loot: {"count": counts}})
     piles = world.entities(world.resolve(ids)[0]) if is_light else map(world.find, ids.tolist())
     world.state(GroundPiles).dropped_at.update((each, world.now) for each in piles if each)

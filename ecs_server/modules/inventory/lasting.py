@@ -13,7 +13,7 @@ import numpy as np
 from ecs_server import CallFailed, Character, CharacterGone, LightEntity, Pace, Refused, World
 
 from .definition import SLOTS, Bag, DropItem, Loot, PickUp, game
-from .ground import GroundPiles, remove_pile
+from .ground import GroundPiles, Place, remove_pile
 from .kinds import kind_of
 from .ledger import perform
 from .rules import check_alive
@@ -37,15 +37,15 @@ def lasts_in(world: World, space: int) -> bool:
 
 
 def create_pile(
-    world: World, x: float, y: float, space: int, item_id: int = 0, count: int = 0
+    world: World, place: Place, space: int, item_id: int = 0, count: int = 0
 ) -> LightEntity | None:
     """None if `world.create` leaves it to another node, whose `tend_piles` then finds it."""
     if world.in_system:
         raise RuntimeError("a system cannot drop loot; use world.later(0, ...)")
-    rest = [0] * (SLOTS - 1)
+    (x, y, z), rest = place, [0] * (SLOTS - 1)
     (pile_id,) = world.create(
         world.settings.inventory.loot_prefab,
-        world.on_floor([(x, y)], space),
+        world.on_floor([(x, y)], space, z=z),
         space=space,
         components={Bag: {"item": [item_id, *rest], "count": [count, *rest]}},
     )
@@ -97,7 +97,7 @@ async def drop_lasting(world: World, player: Character, order: DropItem) -> None
 
     async def commit(remembering: Callable[[], Any]) -> None:
         nonlocal pile
-        pile = create_pile(world, *player.position[:2], player.space)
+        pile = create_pile(world, player.position, player.space)
         assert pile  # what a player's handler creates is on that player's node
         (filling := world.state(FillingPiles)).add(pile)
         try:

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from ecs_server.app.assembly import build_offline
+from ecs_server.levels.level import MAIN, Level
 from ecs_server.modules.chat import Say, SayResult
 from ecs_server.modules.combat import Attack, AttackResult, CombatRules, Health
 from ecs_server.modules.inventory import (
@@ -17,16 +18,19 @@ from ecs_server.modules.inventory import (
     SplitItem,
     UseItem,
     count,
+    drop_loot,
     operations,
 )
 from ecs_server.modules.inventory.ground import GroundPiles
 from ecs_server.modules.inventory.ledger import UnderWay
 from ecs_server.recording.replayer import Replayer
 from ecs_server.runtime.bundle import GameBundle
+from ecs_server.runtime.events import LevelsChanged
 from ecs_server.testing import Playtest
 from net.session.events import PacketsReceived
 from tests.ecs_server.modules.test_trade import record_playtests
 from tests.ecs_server.persistence.test_persistence import Faults
+from tests.support.meshes import bridge_plan
 
 ALWAYS = {"network": {"gather_above": 0}}
 
@@ -158,3 +162,22 @@ def test_a_reload_sends_only_the_rules_that_it_changes():
             test.run(0.3)
             counts.append((len(ada.received(CombatRules)), len(ada.received(Catalog))))
         assert counts == [(1, 1), (2, 1), (2, 2)]
+
+
+@pytest.mark.parametrize(("players", "light_loot"), [(2, False), (2, True), (8, False), (8, True)])
+def test_what_is_dropped_on_a_bridge_stays_on_it_and_out_of_reach_from_below(players, light_loot):
+    settings = {"inventory": {"light_loot": light_loot}, "combat": {"range": 1000}}
+    with Playtest(None, ALWAYS | settings) as test:
+        test._parts.runtime.dispatch(LevelsChanged({MAIN: Level.of(bridge_plan())}))
+        below, *above = crowd = [test.connect(f"p{n}") for n in range(players)]
+        test.run(0.3)
+        for player in crowd:
+            player.character.teleport(0, 0, z=0 if player is below else 300)
+        drop_coins(test, crowd)
+        test.run(0.3)
+        below.send(Attack(1, above[0].me.id, test.world.tick))
+        test.tick()
+        drop_loot(test.world, "coin", 1, 0, 0, z=300)
+        heights = [each.position[2] for each in test.world.state(GroundPiles).dropped_at]
+        assert heights == [0] + [300] * players
+        assert below.received(AttackResult)[0].message == "something is in the way"
