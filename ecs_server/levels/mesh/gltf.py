@@ -1,6 +1,8 @@
 """Reads the scene of a .gltf or .glb file."""
 
 import graphlib
+import json
+from collections import Counter
 from pathlib import Path
 from struct import Struct
 from typing import Any
@@ -11,12 +13,13 @@ from ecs.entities import Array
 from ecs_server.levels.files import Files, parse_json, within
 from ecs_server.levels.mesh import gltf_surfaces
 from ecs_server.levels.mesh.gltf_arrays import GltfArrays
-from ecs_server.levels.mesh.gltf_model import GltfDocument, GltfNode, item_of, title_of
+from ecs_server.levels.mesh.gltf_model import GltfDocument, GltfMesh, GltfNode, item_of, title_of
 from ecs_server.levels.mesh.scene import MAX_NODES, MeshScene, SceneNode, Surface, check_size
 from ecs_server.levels.plan import LevelError, Note
 
 GLB_MAGIC = b"glTF"
 GLB_HEADER, CHUNK_HEADER = Struct("<4sII"), Struct("<I4s")
+MAX_TEXT = 64 << 20  # characters of names and extras, wherever they are used
 INSTANCE_DEFAULTS = {"TRANSLATION": (0, 0, 0), "ROTATION": (0, 0, 0, 1), "SCALE": (1, 1, 1)}
 
 
@@ -26,6 +29,7 @@ def read_gltf(data: bytes, folder: Path, files: Files) -> MeshScene:
     document, scene = _checked(parse_json(text, files.budget)), MeshScene()
     visits = _visits(document, _roots(document, scene.notes))
     nodes = {number: document.nodes[number] for number, _ in visits}
+    _check_text(document, visits)
     surfaces, arrays = _read_meshes(document, visits, GltfArrays(document, binary, folder, files))
     local = dict(zip(nodes, _local_matrices(list(nodes.values())), strict=True))
     matrices: list[Array] = []
@@ -109,6 +113,20 @@ def _visits(document: GltfDocument, roots: list[int]) -> list[tuple[int, int]]:
     return visits
 
 
+def _check_text(document: GltfDocument, visits: list[tuple[int, int]]) -> None:
+    """A mesh hands its name and extras to every node that places it."""
+    uses = Counter(number for number, _ in visits)
+    parts: list[tuple[GltfNode | GltfMesh, int]] = [(document.nodes[n], uses[n]) for n in uses]
+    uses = Counter(mesh for number, _ in visits if (mesh := document.nodes[number].mesh) is not None)
+    parts += [(mesh, uses[number]) for number, mesh in enumerate(document.meshes)]
+    size = sum(
+        count * (len(part.name or "") + (len(json.dumps(part.extras)) if part.extras else 0))
+        for part, count in parts
+    )
+    if size > MAX_TEXT:
+        raise LevelError(f"its objects have more than {MAX_TEXT:,} characters of names and extras")
+
+
 def _read_meshes(
     document: GltfDocument, visits: list[tuple[int, int]], source: GltfArrays
 ) -> tuple[dict[int, Surface | None], dict[int, Array]]:
@@ -127,8 +145,8 @@ def _read_meshes(
             numbers = _instance_accessors(node).values()
             sizes = [item_of(document.accessors, each, "accessor").count for each in numbers]
         wanted += numbers
-        triangles += counts[node.mesh] * max(sizes, default=1)
-        copies += max(sizes, default=1) - 1
+        triangles += counts[node.mesh] * max([1, *sizes])
+        copies += max([1, *sizes]) - 1
         check_size(triangles, copies)
     arrays, surfaces = source.read(wanted), {}
     materials = gltf_surfaces.material_colours(document)

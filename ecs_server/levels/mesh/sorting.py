@@ -151,5 +151,6 @@ def _check_places(numbers: Array) -> None:
     if reach > MAX_MESH_COORDINATE:
         raise LevelError(
             f"reaches {reach:,.7g} UU from the origin, and the limit is "
-            f"{MAX_MESH_COORDINATE:,.0f}; if the file is in centimetres, set mesh_scale = 0.01"
+            f"{MAX_MESH_COORDINATE:,.0f}; if the file is in centimetres, set mesh_scale = 0.01, "
+            "or end the object's name with -noimp to leave it out"
         )

@@ -15,6 +15,7 @@ from ecs_server.levels import live, loading_process
 from ecs_server.levels.level import MAIN
 from ecs_server.levels.live import LiveLevels
 from ecs_server.levels.plan import LevelError
+from tests.support.mesh_files import Gltf, floor, obj_text, saved
 from tests.support.paths import ROOT
 
 MAPS = ROOT / "tests/maps"
@@ -165,3 +166,24 @@ def test_cancelling_ends_the_child(rig):
     rig.watch_until(lambda: set(me.children()) - others)
     assert set(me.children()) <= others
     assert rig.applied == []
+
+
+def test_a_meshs_buffer_is_watched_and_a_broken_one_keeps_the_level(rig, no_child):
+    gltf = Gltf()
+    gltf.node("Ground", floor())
+    rig.set(file=saved(rig.folder, gltf.document | {"buffers": [{"uri": "a.bin"}]}))
+    (buffer := rig.folder / "a.bin").write_bytes(gltf.data)
+    rig.levels.load_now()
+    buffer.unlink()
+    rig.watch_until(lambda: rig.levels.problem)
+    assert "buffer 'a.bin': cannot be read" in rig.levels.problem and len(rig.applied) == 1
+    buffer.write_bytes(floor(y=3).astype("f4").tobytes())
+    assert set(rig.reloaded()[MAIN].spawn_heights) == {300}
+
+
+def test_a_new_colour_alone_reloads_a_mesh(rig, no_child):
+    rig.set(file=saved(rig.folder, "mtllib a.mtl\nusemtl paint\n" + obj_text(("Ground", floor()))))
+    rig.levels.load_now()
+    for colour in [1, 0, 0], [0, 1, 0]:
+        (rig.folder / "a.mtl").write_text("newmtl paint\nKd {} {} {}\n".format(*colour))
+        assert (rig.reloaded()[MAIN].art.colours[0] / 255).tolist() == colour

@@ -72,3 +72,16 @@ def test_a_busy_child_ends_when_its_input_closes():
         assert child.stdout.read(1) == b"!"
         child.stdin.close()
         assert child.wait(60) == 0
+
+
+def test_a_calls_log_arrives_while_it_runs(caplog, tmp_path):
+    seen = tmp_path / "seen"
+    code = (
+        "import logging, os, time; logging.getLogger('ecs_server.load').info('half way')\n"
+        "while not os.path.exists(seen): time.sleep(0.01)"
+    )
+    caplog.handler.addFilter(answer := lambda record: seen.touch() or True)
+    with caplog.at_level(logging.INFO), closing(WorkerProcess("it", limit_seconds=60)) as worker:
+        worker.ask(WorkerCall(exec, code, {"seen": str(seen)}))
+    caplog.handler.removeFilter(answer)
+    assert caplog.messages == ["half way"]
