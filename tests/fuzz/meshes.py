@@ -10,8 +10,11 @@ from tests.support.mesh_files import TRIANGLE, Gltf, block, floor, obj_text
 CRATE = block((0, 0, 0), (1, 1, 1))
 OBJ = (
     "mtllib level.mtl\nusemtl red\n"
-    + obj_text(("Ground", floor(4)), *((name, TRIANGLE) for name in ("spawn", "door_a", "region_b")))
-    + "g prefab_c\nv 0 1 0 1 0 0\nv 2 1 1\nv 4 1 0\nv 2 1 3\nf -4/1/1 -3//2 -2/3 -1\ng d\nf 1 2 3 6 5\n"
+    + obj_text(
+        ("Ground", floor(4)), *((name, TRIANGLE) for name in ("spawn", "door_a", "region_b"))
+    )
+    + "g prefab_c\nv 0 1 0 1 0 0\nv 2 1 1\nv 4 1 0\nv 2 1 3\nf -4/1/1 -3//2 -2/3 -1\n"
+    + "g d\nf 1 2 3 6 5\n"
 )
 MTL = "newmtl red\nKd 1 0 0\nmap_Kd red.png\n"
 
@@ -27,7 +30,9 @@ def sample():
     }
     tint = {"COLOR_0": gltf.accessor(np.zeros((6, 3)), sparse=sparse)}
     order = gltf.accessor([0, 1, 2, 5], "u2")
-    ground = gltf.node(mesh=gltf.mesh(floor(4), material=red, attributes=tint, indices=order, mode=6))
+    ground = gltf.node(
+        mesh=gltf.mesh(floor(4), material=red, attributes=tint, indices=order, mode=6)
+    )
     gltf.document["bufferViews"][-1]["byteStride"] = 12
     crate = gltf.mesh(CRATE)
     places = {"TRANSLATION": gltf.accessor([(2, 0, 0), (-2, 0, 0)])}
@@ -46,7 +51,10 @@ def gltf(trial):
         name, data = "level.gltf", mutate_json(trial.random, document)
         if trial.random.random() < 0.3:  # mostly its numbers, and now and then its framing
             start = trial.random.choice((0, *[binary.index(b"BIN\0") + 4] * 3))
-            name, data = "level.glb", binary[:start] + mutate_bytes(trial.random, binary[start:], True)
+            name, data = (
+                "level.glb",
+                binary[:start] + mutate_bytes(trial.random, binary[start:], True),
+            )
         yield name, data
         (trial.folder / name).write_bytes(data)
         load(trial, file=name)

@@ -117,7 +117,9 @@ def _check_text(document: GltfDocument, visits: list[tuple[int, int]]) -> None:
     """A mesh hands its name and extras to every node that places it."""
     uses = Counter(number for number, _ in visits)
     parts: list[tuple[GltfNode | GltfMesh, int]] = [(document.nodes[n], uses[n]) for n in uses]
-    uses = Counter(mesh for number, _ in visits if (mesh := document.nodes[number].mesh) is not None)
+    uses = Counter(
+        mesh for number, _ in visits if (mesh := document.nodes[number].mesh) is not None
+    )
     parts += [(mesh, uses[number]) for number, mesh in enumerate(document.meshes)]
     size = sum(
         count * (len(part.name or "") + (len(json.dumps(part.extras)) if part.extras else 0))

@@ -93,7 +93,8 @@ def _best(floors: Floors, areas: Array, weights: Array, room: Room) -> int:
     if is_top[areas == best].mean() > 0.5:
         tops = np.full(len(weights), -np.inf)
         np.maximum.at(tops, areas, floors.z)
-        lower = weights * (tops < np.median(floors.z[areas == best]) - room.height)
+        is_furnished = weights > FURNISHED / 2 * np.bincount(areas, minlength=len(weights))
+        lower = weights * is_furnished * (tops < np.median(floors.z[areas == best]) - room.height)
         if lower.max() > RIM * weights[best]:
             return int(lower.argmax())
     return best
@@ -119,14 +120,16 @@ def _weights(
     floor = _floor_under(floors, grid.nearest(centres[:, :2]), centres[:, 2] + room.radius / 2)
     under = (floor >= 0) & (floors.z[floor] > centres[:, 2] - 1)
     facing = np.bincount(areas[floor[under]], normals[under, 2], count)
-    is_solid = (facing < 0) & (detail < FURNISHED)
 
     same_point = floors.point[1:] == floors.point[:-1]
-    is_top = np.append(True, ~same_point)
-    is_room = ~is_solid & (detail > 0)
-    over_room = is_top & np.append(same_point & (areas[1:] != areas[:-1]) & is_room[areas[1:]], 0)
-    sizes = np.bincount(areas, minlength=count)
-    is_roof = 3 * np.bincount(areas, over_room, count) > sizes
+    is_top, sizes = np.append(True, ~same_point), np.bincount(areas, minlength=count)
+    # If what is over it faces down too, the level's normals are merely flipped.
+    is_capped = ~is_top & (facing[areas[is_top]] >= 0)[np.cumsum(is_top) - 1]
+    is_solid = (facing < 0) & (detail < FURNISHED) & (2 * np.bincount(areas, is_capped, count) > sizes)
+
+    upper, lower = areas[:-1], areas[1:]
+    over_room = same_point & (upper != lower) & ~is_solid[lower] & (3 * detail[lower] > detail[upper])
+    is_roof = 3 * np.bincount(upper, over_room & is_top[:-1], count) > sizes
 
     breadth = np.bincount(areas, np.where(neighbours >= 4, 1, 0.1), count)  # a wall's top is edges
     furnishing = np.minimum(detail, np.sqrt(FURNISHED * np.minimum(detail, MOST_DETAIL)))

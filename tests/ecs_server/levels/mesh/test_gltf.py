@@ -163,7 +163,9 @@ def zeros(gltf, count):
 
 def draco(gltf):
     extensions = {"KHR_draco_mesh_compression": {}}
-    gltf.node(mesh=gltf.mesh(SQUARE, attributes={"POSITION": zeros(gltf, 3)}, extensions=extensions))
+    gltf.node(
+        mesh=gltf.mesh(SQUARE, attributes={"POSITION": zeros(gltf, 3)}, extensions=extensions)
+    )
 
 
 def many_instances(corners, count):

@@ -25,6 +25,13 @@ SCENES = {  # players belong at a height of 0, outside every block
     "thick walls": [floor(11), *WALLS],
     "a wide roof": [floor(11), *WALLS, block((-12, 3, -12), (12, 3.3, 12))],
     "a thick slab": [block((-10, -3, -10), (10, 0, 10)), *PILLARS],
+    "an arena in a high rim, on a closed base": [
+        floor(),
+        *PILLARS,
+        *(pillar + np.array([0, 6, 15]) for pillar in PILLARS),
+        floor(11, 6) * (1, 1, 0.9) + (0, 0, 20),
+        floor(30, -9)[:, ::-1],
+    ],
     "a plane far below": [floor(), floor(25, -20), *PILLARS],
 }
 
@@ -42,7 +49,9 @@ def test_with_no_spawn_point_players_start_on_the_main_floor(tmp_path, name, ord
         (left, low, near), (right, high, far) = part.min(axis=(0, 1)), part.max(axis=(0, 1))
         for x, y in np.divide(level.spawns, 100):
             assert max(abs(x), abs(y)) < 10
-            assert not (low == 0 < high and left - 0.3 < x < right + 0.3 and near - 0.3 < y < far + 0.3)
+            assert not (
+                low == 0 < high and left - 0.3 < x < right + 0.3 and near - 0.3 < y < far + 0.3
+            )
 
 
 @pytest.mark.parametrize(("order", "height"), [(1, 400), (-1, 0)])

@@ -26,7 +26,12 @@ def blocks_and_is_drawn(plan):
     ("names", "extras", "blocks", "is_drawn"),
     [
         ("Crate Crate-col Outdoor Regional Spawner Collision_Course", {}, True, True),
-        ("UCX_Wall_01 UBX_Wall wall-colonly.001 a_convcolonly Wall_Collider Collision", {}, True, False),
+        (
+            "UCX_Wall_01 UBX_Wall wall-colonly.001 a_convcolonly Wall_Collider Collision",
+            {},
+            True,
+            False,
+        ),
         ("grass-nocol grass_NoCollision.002 grass-artonly", {}, False, True),
         ("lamp-noimp floor-navmesh SM_SkySphere", {}, False, False),
         ("Crate", {"collision_only": 1}, True, False),
@@ -95,9 +100,17 @@ def test_regions(tmp_path, gltf):
     plan = plan_of(tmp_path, gltf)
     inn, lake, flat = plan.regions
     assert (inn.name, inn.kind, inn.properties) == ("Inn", "rest", {"heal": 5})
-    assert (inn.points, inn.low, inn.high) == ([(-50, -50), (50, -50), (50, 50), (-50, 50)], 400, 500)
+    assert (inn.points, inn.low, inn.high) == (
+        [(-50, -50), (50, -50), (50, 50), (-50, 50)],
+        400,
+        500,
+    )
     assert (lake.name, max(lake.points), lake.low, lake.high) == ("Lake", (200, 300), -100, 100)
-    assert (flat.points, flat.low, flat.high) == ([(100 * x, 100 * y) for x, _, y in bend], -50, 250)
+    assert (flat.points, flat.low, flat.high) == (
+        [(100 * x, 100 * y) for x, _, y in bend],
+        -50,
+        250,
+    )
     assert blocks_and_is_drawn(plan) == (False, False)
 
 
@@ -137,7 +150,9 @@ def test_a_property_must_be_finite(tmp_path, gltf):
 
 def test_in_an_obj_a_markers_mesh_gives_its_place(tmp_path):
     moved = CRATE + np.array([3, 1, 0])
-    text = obj_text(("Ground", floor()), ("spawn", moved), ("prefab_torch\ng prefab_torch_Mesh", moved))
+    text = obj_text(
+        ("Ground", floor()), ("spawn", moved), ("prefab_torch\ng prefab_torch_Mesh", moved)
+    )
     plan = plan_of(tmp_path, text + obj_text(("Hall\ng door_gate", CRATE)) + "o spawn\n")
     assert (plan.spawns, plan.spawn_heights) == ([(300, 0)], [100])
     assert [(each.kind, each.point, each.z) for each in plan.objects] == [("torch", (300, 0), 100)]

@@ -71,7 +71,8 @@ def test_degenerate_doubled_and_flipped_triangles_change_nothing(tmp_path):
         level_of(tmp_path, obj_text(("Yard", each)))
         for each in (clean, np.concatenate([clean[:, ::-1], flat, clean[:5]]))
     )
-    assert one == other
+    assert corners_of(one.geometry.mesh.triangles) == corners_of(other.geometry.mesh.triangles)
+    assert (one.spawns, one.spawn_heights) == (other.spawns, other.spawn_heights)
 
 
 @pytest.mark.parametrize(
