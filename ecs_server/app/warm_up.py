@@ -25,6 +25,7 @@ from ecs_server.game.prefab import Prefab
 from ecs_server.game.registry import Origin
 from ecs_server.levels import free_places
 from ecs_server.levels.level import MAIN, Level
+from ecs_server.levels.mesh import floors
 from ecs_server.levels.plan import Plan, Region
 from ecs_server.runtime.bundle import GameBundle
 from ecs_server.runtime.events import LevelsChanged
@@ -54,7 +55,7 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.BATCHED_IO: [udp_batched.warm_up, tcp.warm_up],
         Feature.LEVELS: [_warm_up_levels],
         Feature.TILED_MAPS: [free_places.warm_up],
-        Feature.MESHES: [_warm_up_meshes],
+        Feature.MESHES: [_warm_up_meshes, floors.warm_up],
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
     }

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ecs.level.geometry import PLANE, PREFIX, Geometry
 from ecs_server.levels.limits import BoundedPlan
 from ecs_server.levels.packing import pack
@@ -48,6 +50,14 @@ class Level:
     def hash(self) -> bytes:
         """The SHA-256 of the walls and ground, by which clients know which level they have."""
         return bytes(PREFIX.unpack_from(self.packed)[2])
+
+    def looks_like(self, other: "Level | None") -> bool:
+        """Whether the two are equal in their art too, which `==` leaves out."""
+        if self is other:
+            return True
+        if other is None or self != other or (self.art is None) != (other.art is None):
+            return False
+        return all(map(np.array_equal, self.art or (), other.art or ()))
 
     @cached_property
     def geometry(self) -> Geometry:

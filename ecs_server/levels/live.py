@@ -108,7 +108,7 @@ class LiveLevels:
         """Whether anything changed. A level that did not stays the same object."""
         old, self.problem = self._levels, ""
         levels = {
-            name: old[name] if _is_same(old.get(name), new) else new for name, new in loaded.items()
+            name: old[name] if new.looks_like(old.get(name)) else new for name, new in loaded.items()
         }
         changed = levels.keys() != old.keys() or any(levels[n] is not old[n] for n in old)
         if changed:
@@ -130,13 +130,6 @@ class LiveLevels:
 def _inputs(settings: Settings) -> tuple[MapSettings, Room | None]:
     """The settings whose change calls for a reload."""
     return settings.map, room_of(settings) if settings.map.file or settings.map.levels else None
-
-
-def _is_same(old: Level | None, new: Level) -> bool:
-    """Also in its art, which levels are not compared by."""
-    if old is None or old != new or (old.art is None) != (new.art is None):
-        return False
-    return all(map(np.array_equal, old.art or (), new.art or ()))
 
 
 def _announce(name: str, level: Level) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ecs.settings import LevelSettings, Settings
 from ecs_server.config.problems import printable
-from ecs_server.levels.files import Files, ParseBudget, within
+from ecs_server.levels.files import MESH_SUFFIXES, Files, ParseBudget, within
 from ecs_server.levels.fitting import fitted
 from ecs_server.levels.free_places import Room
 from ecs_server.levels.heightmap import import_heightmap
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 DEMO_LEVEL = Path(__file__).with_name("demo.tmj")
 DEMO_UNITS_PER_PIXEL = 1
-MESH_SUFFIXES = ".glb", ".gltf", ".obj"
 OTHER_3D_SUFFIXES = ".fbx", ".blend", ".dae", ".stl", ".ply", ".usd", ".umap", ".unity", ".tscn"
 MAX_TOTAL_BYTES = 512 << 20
 BYTES_PER_POINT, BYTES_PER_CHARACTER = 128, 16  # of spawns and regions, as Python objects
@@ -68,11 +67,6 @@ def file_of(settings: Settings, name: str) -> str:
     """The map of the level of that name, as the settings write it. Empty if there is none."""
     table = settings.map if name == MAIN else settings.map.levels.get(name)
     return table.file if table else ""
-
-
-def is_mesh_file(file: str) -> bool:
-    """Whether `map.file` names a 3D level."""
-    return file.lower().endswith(MESH_SUFFIXES)
 
 
 def room_of(settings: Settings) -> Room:
@@ -141,14 +135,15 @@ def import_plan(
 
 def _load(recipe: Recipe, folder: Path, files: Files) -> Level:
     settings, plan, ground = recipe.table, Plan(), None
-    if settings.file and not is_mesh_file(settings.file):
+    is_mesh = settings.file.lower().endswith(MESH_SUFFIXES)
+    if settings.file and not is_mesh:
         marks = settings.wall_marks, settings.spawn_marks
         plan = import_plan(folder / settings.file, settings.units_per_pixel, files, *marks)
     if settings.heightmap:
         with within(path := folder / settings.heightmap):
             ground = import_heightmap(path, settings, files)
     with within(path := folder / (settings.file or settings.heightmap)):
-        if is_mesh_file(settings.file):
+        if is_mesh:
             from ecs_server.levels.mesh.importer import load_mesh_level  # and so its libraries
 
             level = load_mesh_level(path, settings, recipe.room, ground, files)

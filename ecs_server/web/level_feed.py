@@ -78,7 +78,7 @@ class LevelFeed:
             return _FeedEntry(None, "")
         name = self._levels.name_of(space)
         entry = self._entries.get(name)
-        if entry is None or not _look_alike(level, entry.level):
+        if entry is None or not level.looks_like(entry.level):
             entry = self._entries[name] = _FeedEntry(level, secrets.token_hex(8))
         elif level is not entry.level:
             entry.level, entry.answer = level, None  # which frees the old level's arrays
@@ -93,14 +93,6 @@ def encode(about: Mapping[str, Any], parts: Mapping[str, Array]) -> Pieces:
     sizes = {name: len(view) for name, view in views.items()}
     text = json.dumps({**about, "parts": sizes}).encode()
     return [memoryview(wire.U32.pack(len(text)) + text), *views.values()]
-
-
-def _look_alike(level: Level, other: Level | None) -> bool:
-    if level is other:
-        return True
-    if other is None or level != other or (level.art is None) != (other.art is None):
-        return False
-    return all(map(np.array_equal, level.art or (), other.art or ()))
 
 
 def _encode_level(entry: _FeedEntry, with_art: bool) -> Pieces:

@@ -1,1 +1,1 @@
-"""Imports 3D levels from glTF and OBJ files. Only loading such a level imports this package."""
+"""Imports 3D levels from glTF and OBJ files."""
