@@ -37,6 +37,7 @@ from ecs_server.config.prefabs import lasting_prefabs
 from ecs_server.core.drain import Drain
 from ecs_server.core.parts import CoreParts
 from ecs_server.core.ticker import Ticker
+from ecs_server.demo import DEMO_GAME
 from ecs_server.game.definition import Game
 from ecs_server.game.registry import Origin
 from ecs_server.levels.level import Level
@@ -86,7 +87,8 @@ def serve(settings: Settings, game: Game, options: Options) -> bool:
         check_url(settings.store.url)
     if settings.cluster.nats_url:
         preflight.check_node(settings, bool(secret_of(settings)), recording=bool(options.record))
-    kernels = KernelLoader(settings, bool(options.game_name), options.batched)
+    has_game = options.game_name not in (None, DEMO_GAME)  # the demo's needs no further kernels
+    kernels = KernelLoader(settings, has_game, options.batched)
     new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
     if options.batched:
         import uvloop

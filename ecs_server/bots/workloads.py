@@ -43,6 +43,11 @@ class Wanderers:
         self._inputs = np.zeros(count, INPUT)
         self.walking = np.arange(count) * share_walking % 1 < share_walking - 1e-9
         self._turn_at = np.where(self.walking, -np.inf, np.inf)
+        self._turned_at = np.full(count, -np.inf)
+
+    def turn_soon(self, now: float, blocked: Array) -> None:
+        """Those that are blocked turn, once they have had time to set off since their last turn."""
+        self._turn_at[blocked & self.walking & (self._turned_at < now - 0.5)] = now
 
     def steer(self, now: float, position: Array, half_extent: float) -> Array:
         """Everyone's next Input, numbered from 1. The array is reused."""
@@ -51,6 +56,7 @@ class Wanderers:
         heading = self._random.uniform(-math.pi, math.pi, len(turning))
         inputs["move_x"][turning], inputs["move_y"][turning] = np.cos(heading), np.sin(heading)
         self._turn_at[turning] = now + self._random.uniform(1, 3, len(turning))
+        self._turned_at[turning] = now
 
         for axis, move in enumerate((inputs["move_x"], inputs["move_y"])):
             leaving = (np.abs(position[:, axis]) > half_extent) & (position[:, axis] * move > 0)

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from ecs.settings import MapSettings, Settings
 from ecs_server.levels.files import Stamp, stamp_of
 from ecs_server.levels.free_places import Room
@@ -108,7 +106,8 @@ class LiveLevels:
         """Whether anything changed. A level that did not stays the same object."""
         old, self.problem = self._levels, ""
         levels = {
-            name: old[name] if new.looks_like(old.get(name)) else new for name, new in loaded.items()
+            name: old[name] if new.looks_like(old.get(name)) else new
+            for name, new in loaded.items()
         }
         changed = levels.keys() != old.keys() or any(levels[n] is not old[n] for n in old)
         if changed:

@@ -61,12 +61,15 @@ class PlayerJoins:
         self._world.emit(self._world.character(row), Entered(first_time=False, resumed=True))
 
     def add_walker(self, event: WalkerAdded) -> None:
-        """Spawn a simulated character at a random place. Sets `event.row`."""
+        """Spawn a walker at a random place, or at a mesh level's spawn point. Sets `event.row`."""
         if not math.isfinite(event.reach):  # only a damaged recording's
             raise ValueError("a walker's reach is not finite")
         entity = self._registry.spawn("walker", event.name)
         event.row = entity.row
-        self._place(entity.row, self._registry.somewhere(event.reach))
+        if not event.reach and self._entities.levels.any_mesh:
+            self._place(entity.row, self._world.spawn_point())
+        else:
+            self._place(entity.row, self._registry.somewhere(event.reach))
         event.on_placed(entity)
         self._world.emit(self._world.character(entity.row), Spawned())
 

@@ -6,8 +6,9 @@ from ecs_server.cli import flags
 from ecs_server.cli.command import SERVER_FLAGS, CliCommand
 from ecs_server.cli.commands.serve import prepare_process, run_server
 
-WALKERS = 300
-ROAM = 7000.0  # UU; wide enough that walkers come into view and leave it
+WALKERS, VALLEY_WALKERS = 300, 100
+ROAM, VALLEY_ROAM = 7000.0, 3800.0  # UU; wide enough that walkers come into view and leave it
+PLAIN_MESH = "map.mesh_preset=blender", 'map.mesh_axes=""', "map.mesh_scale=1"
 
 
 def _run(arguments: Namespace) -> int:
@@ -16,22 +17,24 @@ def _run(arguments: Namespace) -> int:
     prepare_process()
     sources, bundle, settings = loading.load(arguments)
 
-    from ecs_server.levels.loading import DEMO_LEVEL, DEMO_UNITS_PER_PIXEL
+    from ecs_server.demo import DEMO_GAME, DEMO_MESH
+    from ecs_server.levels.files import MESH_SUFFIXES
 
-    level = settings.map
+    level, walkers, roam = settings.map, WALKERS, ROAM
     if not (arguments.game or settings.simulation.game or level.file or level.heightmap):
-        sources.overrides += [
-            f"map.file={DEMO_LEVEL}",
-            f"map.units_per_pixel={DEMO_UNITS_PER_PIXEL}",
-        ]
-    project = loading.LoadedProject(sources, bundle, sources.load(type(settings)))
-    walkers = WALKERS if arguments.simulate is None else arguments.simulate
-    return run_server(arguments, project, walkers=walkers, web=True, roam=ROAM)
+        arguments.game, walkers, roam = DEMO_GAME, VALLEY_WALKERS, VALLEY_ROAM
+        bundle = loading.load_bundle(arguments, sources)
+        sources.overrides += [f"map.file={DEMO_MESH}", *PLAIN_MESH]
+    elif level.file.lower().endswith(MESH_SUFFIXES):
+        roam = 0  # nothing says where its floors are, so they set out from the spawn points
+    project = loading.LoadedProject(sources, bundle, sources.load(bundle.settings_model))
+    walkers = walkers if arguments.simulate is None else arguments.simulate
+    return run_server(arguments, project, walkers=walkers, web=True, roam=roam)
 
 
 COMMAND = CliCommand(
     "demo",
-    "run the server with the browser view and a few hundred walkers",
+    "run the server with the browser view and a crowd of walkers",
     _run,
     flags.add_serving,
     server_flags=SERVER_FLAGS,

@@ -28,6 +28,7 @@ def _run(arguments: Namespace) -> int:
         raise CommandError("choose one of --verify and --web", BAD_USAGE)
 
     from ecs_server.app.assembly import build_offline
+    from ecs_server.demo import DEMO_GAME
     from ecs_server.recording.blocks import RecordingError
     from ecs_server.recording.playback import Playback
     from ecs_server.recording.replayer import Replayer, recorded_game
@@ -38,7 +39,9 @@ def _run(arguments: Namespace) -> int:
 
     with reporting(ListenError, RecordingError):
         sources, name = loading.sources_of(arguments), recorded_game(arguments.file)
-        # Never the game that the recording names: opening a file must not run code.
+        if name == DEMO_GAME and not arguments.game:
+            arguments.game = DEMO_GAME
+        # Never another game that the recording names: opening a file must not run code.
         if name and not (arguments.game or sources.game()):
             raise CommandError(f"{arguments.file}: recorded with --game {name!r}; give the same")
         has_game = name or arguments.game or arguments.config

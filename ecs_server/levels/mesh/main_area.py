@@ -125,10 +125,14 @@ def _weights(
     is_top, sizes = np.append(True, ~same_point), np.bincount(areas, minlength=count)
     # If what is over it faces down too, the level's normals are merely flipped.
     is_capped = ~is_top & (facing[areas[is_top]] >= 0)[np.cumsum(is_top) - 1]
-    is_solid = (facing < 0) & (detail < FURNISHED) & (2 * np.bincount(areas, is_capped, count) > sizes)
+    is_solid = (
+        (facing < 0) & (detail < FURNISHED) & (2 * np.bincount(areas, is_capped, count) > sizes)
+    )
 
     upper, lower = areas[:-1], areas[1:]
-    over_room = same_point & (upper != lower) & ~is_solid[lower] & (3 * detail[lower] > detail[upper])
+    over_room = (
+        same_point & (upper != lower) & ~is_solid[lower] & (3 * detail[lower] > detail[upper])
+    )
     is_roof = 3 * np.bincount(upper, over_room & is_top[:-1], count) > sizes
 
     breadth = np.bincount(areas, np.where(neighbours >= 4, 1, 0.1), count)  # a wall's top is edges
