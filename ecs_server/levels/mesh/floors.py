@@ -19,7 +19,7 @@ from systems.physics.mesh_probes import (
 )
 
 MOST_FLOORS = 16  # over one point, on average
-MOST_TESTS = 400_000_000  # of triangles in one search, which keeps the worst level to seconds
+MOST_TESTS = 400_000_000  # of triangles, which keeps the worst level to seconds
 TOP = 1e7  # UU; above any level
 
 
@@ -36,15 +36,28 @@ class Floors(NamedTuple):
         return Floors(*(each[chosen] for each in self))
 
 
-def floors_at(level: Geometry, room: Room, points: Array, top: float = TOP) -> Floors:
-    """The floors under `top` at (n, 2) points. If the work runs out, the last points have none."""
-    most = MOST_FLOORS * len(points) + 256
-    found = Floors(np.empty(most, np.int64), np.empty(most), np.empty(most), np.empty(most, bool))
-    # With no heightmap, the ground is where a fall ends.
-    bottom = -TOP if level.heights.size else level.ground_z + 1.0
-    body = Body(room.radius, room.step_height, room.slope, -1.0, room.half_extent, room.height)
-    count = list_floors(level, body, np.array(points, float, order="C"), top, bottom, found)
-    return Floors(*(each[:count] for each in found))
+class FloorFinder:
+    """Searches one level, until it has tested MOST_TESTS triangles in all."""
+
+    def __init__(self, level: Geometry, room: Room) -> None:
+        self._level, self._tests_left = level, np.array([MOST_TESTS])
+        shape = room.radius, room.step_height, room.slope
+        self._body = Body(*shape, -1.0, room.half_extent, room.height)
+        # With no heightmap, the ground is where a fall ends.
+        self._bottom = -TOP if level.heights.size else level.ground_z + 1.0
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it finds nothing from now on."""
+        return bool(self._tests_left[0] <= 0)
+
+    def at(self, points: Array, top: float = TOP) -> Floors:
+        """The floors under `top` at (n, 2) points."""
+        most, points = MOST_FLOORS * len(points) + 16, np.array(points, float, order="C")
+        found = Floors(*(np.empty(most, kind) for kind in (np.int64, float, float, bool)))
+        span = self._bottom, float(top)
+        count = list_floors(self._level, self._body, points, span, self._tests_left, found)
+        return Floors(*(each[:count] for each in found))
 
 
 def areas_of(floors: Floors, columns: int, climb: float) -> tuple[Array, Array]:
@@ -60,22 +73,28 @@ def areas_of(floors: Floors, columns: int, climb: float) -> tuple[Array, Array]:
 
 def warm_up() -> None:
     """Compile or load the kernels."""
-    areas_of(floors_at(PLANE, Room(1.0, 1.0, 1.0, 1.0, 2.0, 1.0), np.zeros((0, 2))), 1, 1.0)
+    finder = FloorFinder(PLANE, Room(1.0, 1.0, 1.0, 1.0, 2.0, 1.0))
+    areas_of(finder.at(np.zeros((0, 2))), 1, 1.0)
 
 
 @kernel
 def list_floors(
-    level: Geometry, body: Body, points: Array, top: float, bottom: float, found: Floors
+    level: Geometry,
+    body: Body,
+    points: Array,
+    span: tuple[float, float],
+    tests_left: Array,
+    found: Floors,
 ) -> int:
-    """The kernel of `floors_at`. Returns how many it put in `found`."""
-    count, tests, mesh = 0, 0, level.mesh
+    """The kernel of `FloorFinder.at`. Returns how many it put in `found`."""
+    count, mesh, (bottom, top) = 0, level.mesh, span
     for point in range(len(points)):
         x, y, highest, near = points[point, 0], points[point, 1], top, 1
         left, right, first, last = cells_near(mesh, x, y, body.radius)
         for cell in range(first * mesh.grid_width, last * mesh.grid_width + 1, mesh.grid_width):
             near += int(mesh.cells[cell + right + 1]) - int(mesh.cells[cell + left])
-        while count < len(found.z) and tests < MOST_TESTS:
-            tests += 2 * near
+        while count < len(found.z) and tests_left[0] > 0:
+            tests_left[0] -= 2 * near
             floor = find_floor(level, body, x, y, FloorSearch(bottom, highest, 0.0, -math.inf))
             if floor.z == -math.inf:
                 break

@@ -12,7 +12,7 @@ import numpy as np
 from ecs.entities import Array
 from ecs.level.geometry import Geometry
 from ecs_server.levels.free_places import Room
-from ecs_server.levels.mesh.floors import MOST_TESTS, Floors, areas_of, floors_at
+from ecs_server.levels.mesh.floors import MOST_TESTS, FloorFinder, Floors, areas_of
 
 MOST_ACROSS = 512  # samples; a larger level is searched around its middle
 MOST_TRIANGLES = 100_000  # that are looked at to weigh the areas
@@ -52,7 +52,7 @@ def main_area(level: Geometry, triangles: Array, room: Room) -> Array:
     triangles = triangles[:: -(-len(triangles) // MOST_TRIANGLES)].astype(float)
     grid = _grid(level, triangles, room)
     points = grid.points()
-    floors = floors_at(level, room, points)
+    floors = FloorFinder(level, room).at(points)
     floors = floors.where(floors.fits)
     if not len(floors.z):
         return np.zeros((0, 3))

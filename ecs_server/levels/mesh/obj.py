@@ -101,6 +101,7 @@ class _Statements:
 
 def read_obj(data: bytes, folder: Path, files: Files) -> MeshScene:
     """A node for each object, and inside it one for each group. Call it inside `within`."""
+    check_size(data.count(b"\nf "))  # far quicker than reading up to the limit
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
     statements = _Statements(text.replace("\\\n", " "))
     if not statements.faces:

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ecs.entities import Array
-from ecs.level.geometry import Geometry
 from ecs_server.levels.fitting import CHOSEN_STARTS, MOST_MOVED, spread
 from ecs_server.levels.free_places import Room
 from ecs_server.levels.level import Level
-from ecs_server.levels.mesh.floors import floors_at
+from ecs_server.levels.mesh.floors import FloorFinder
 from ecs_server.levels.mesh.main_area import SampleGrid, main_area
 from ecs_server.levels.plan import Note
 
@@ -19,16 +18,20 @@ NEARBY = 8  # radii of a capsule that a spawn point may be moved, along each axi
 def with_starts(level: Level, triangles: Array, room: Room) -> Level:
     """The level with spawn points at which a character stands freely."""
     starts, misfits, notes = [], [], []
+    finder = FloorFinder(level.geometry, room)
     for (x, y), z in zip(level.spawns, level.spawn_heights, strict=True):
         top = z + room.height / 2  # a marker may be sunk in its floor
-        floors = floors_at(level.geometry, room, np.array([(x, y)]), top)
+        floors = finder.at(np.array([(x, y)]), top)
+        if finder.is_spent:  # it is left to be settled when a character appears there
+            starts.append((x, y, z))
+            continue
         if len(floors.z) and floors.fits[0] and max(abs(x), abs(y)) <= room.half_extent:
             starts.append((x, y, floors.z[0]))
             continue
         misfits.append(f"({x:.0f}, {y:.0f}, {z:.0f})")
         if len(misfits) <= MOST_MOVED:
             place = np.array([x, y, floors.z[0] if len(floors.z) else z])
-            starts += _nearby(level.geometry, room, place, top).tolist()
+            starts += _nearby(finder, room, place, top).tolist()
     if misfits:
         which = f"and {len(misfits) - 1:,} more have" if misfits[1:] else "has"
         text = f"the spawn point at {misfits[0]} {which} no floor, or no room for a character"
@@ -48,11 +51,11 @@ def with_starts(level: Level, triangles: Array, room: Room) -> Level:
     )
 
 
-def _nearby(level: Geometry, room: Room, place: Array, top: float) -> Array:
+def _nearby(finder: FloorFinder, room: Room, place: Array, top: float) -> Array:
     """The nearest free place, as (1, 3), or else (0, 3)."""
     across = 4 * NEARBY + 1
     points = SampleGrid(place[:2] - NEARBY * room.radius, room.radius / 2, across, across).points()
-    floors = floors_at(level, room, points, top)
+    floors = finder.at(points, top)
     places = np.column_stack([points[floors.point], floors.z])[floors.fits]
     places = places[np.abs(places[:, :2]).max(axis=1) <= room.half_extent]
     nearest: Array = places[np.square(places - place).sum(axis=1).argsort(kind="stable")[:1]]
