@@ -5,6 +5,8 @@ import pytest
 
 from ecs.settings import Settings
 from ecs_server import Game, Motion
+from ecs_server.app.walkers import SimulatedWalkers
+from ecs_server.cli import main
 from ecs_server.demo import DEMO_MESH
 from ecs_server.demo.game import GATE_SECONDS, ROUTE, Patrol, game
 from ecs_server.demo.make_level import valley
@@ -12,6 +14,7 @@ from ecs_server.game.schema import schema_of
 from ecs_server.levels.level import MAIN
 from ecs_server.levels.loading import load_levels
 from ecs_server.testing import Playtest
+from tests.support.running import RunningServer
 
 SETTINGS = {"map": {"file": str(DEMO_MESH)}}
 
@@ -51,3 +54,25 @@ def test_the_gate_leads_to_the_keeps_upper_floor(is_open, height):
             test.world.steer([visitor.row], stick)
             test.run(seconds)
         assert test.world[Motion].position[visitor.row, 2] == pytest.approx(height, abs=1)
+
+
+def test_walkers_set_out_from_the_spawn_points_and_spread_over_the_valley():
+    with Playtest(None, SETTINGS) as test:
+        parts = test._parts
+        walkers = SimulatedWalkers(parts.entities, parts.runtime.dispatch, 40)
+        rows = np.flatnonzero(test.world.alive)
+        assert (np.abs(test.world[Motion].position[rows] - (0, 1600, 0)) <= 300).all()
+        for tick in range(300):
+            walkers.steer(tick / 30)
+            test.tick()
+        motion = test.world[Motion]
+        assert 1500 < np.abs(motion.position[rows, 0]).max() < 4000
+        assert np.median(np.linalg.norm(motion.velocity[rows], axis=1)) > 200
+
+
+@pytest.mark.slow
+def test_the_demo_opens_on_the_valley_and_its_recording_replays_with_no_flag(tmp_path):
+    recording = str(tmp_path / "demo.rec")
+    with RunningServer("web.port=0", flags=["demo", "--record", recording]) as server:
+        assert "doors 'gate'" in server.log
+    assert main(["replay", recording, "--verify"]) == 0
