@@ -97,6 +97,12 @@ class WorldSettings(Section):
     instance_empty_seconds: float = setting(
         60.0, "An instance closes when it has had no player for this long", (1, 1e7), "s"
     )
+    navigation_cell_size: float = setting(
+        0.0, "Grid that NPCs' ways are baked on; 0 is half of capsule_radius", (0, 1000), "UU"
+    )
+    navigation_max_drop: float = setting(
+        300.0, "Furthest that an NPC drops on its way; 0 is never", (0, 10_000), "UU"
+    )
 
 
 class LevelSettings(Section):
@@ -185,6 +191,9 @@ class SimulationSettings(Section):
     tick_rate: int = setting(30, "Ticks a second", (1, 1000), "Hz")
     game: str = setting(
         "", "The game's module, or its file relative to this one; --game wins", restart=True
+    )
+    search_budget: int = setting(
+        8000, "Walkable areas that NPCs' searches may visit in one tick", (100, 10_000_000)
     )
     on_system_error: Literal["stop", "disable"] = setting(
         "stop", 'When a system of the game raises: "stop" the server, or "disable" that system'

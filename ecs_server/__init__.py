@@ -23,12 +23,15 @@ if TYPE_CHECKING:
     from ecs_server.game.definition import Game
     from ecs_server.game.document_entry import DocumentEntry
     from ecs_server.game.events import (
+        Arrived,
         CallFailed,
         CharacterGone,
         Entered,
         FellOut,
         Left,
+        NavigationNotReady,
         Notice,
+        NoWay,
         Refused,
         RegionEntered,
         RegionLeft,
@@ -45,10 +48,12 @@ if TYPE_CHECKING:
     from ecs_server.game.ranked import Ranked
     from ecs_server.game.record import Record
     from ecs_server.game.world import World
+    from ecs_server.game.world.navigation import MoveStatus
     from net.protocol.field_types import Vector2, Vector3
     from net.protocol.text import clean_line, clean_name, name_key
 
 __all__ = [
+    "Arrived",
     "CallFailed",
     "Character",
     "CharacterGone",
@@ -62,6 +67,9 @@ __all__ = [
     "Left",
     "LightEntity",
     "Motion",
+    "MoveStatus",
+    "NavigationNotReady",
+    "NoWay",
     "Notice",
     "Pace",
     "PacketBatch",
@@ -108,11 +116,14 @@ _HOMES = {
     "ecs_server.game.definition": ("Game",),
     "ecs_server.game.document_entry": ("DocumentEntry",),
     "ecs_server.game.events": (
+        "Arrived",
         "CallFailed",
         "CharacterGone",
         "Entered",
         "FellOut",
         "Left",
+        "NavigationNotReady",
+        "NoWay",
         "Notice",
         "Refused",
         "RegionEntered",
@@ -121,6 +132,7 @@ _HOMES = {
     ),
     "ecs_server.game.ranked": ("Ranked",),
     "ecs_server.game.world": ("World",),
+    "ecs_server.game.world.navigation": ("MoveStatus",),
     "net.protocol.field_types": ("Vector2", "Vector3"),
     "net.protocol.text": ("clean_line", "clean_name", "name_key"),
 }

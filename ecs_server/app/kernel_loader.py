@@ -62,6 +62,10 @@ class KernelLoader:
             raise ConfigError(["it needs kernels that are still being compiled, and applies then"])
         self._load(wanted)
 
+    def load_navigation(self) -> None:
+        """For a bake's thread, since no setting says whether a game will navigate."""
+        self._load({Feature.NAVIGATION})
+
     def close(self) -> None:
         """Cut short any compiling."""
         self._closed = True

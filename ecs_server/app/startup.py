@@ -140,7 +140,15 @@ async def _open(
         origin = origin._replace(first_character_id=identity.first_character_id)
     budget = WorkBudget(time.monotonic)
     parts, node = build(
-        settings, game, origin, jobs, accounts, membership, store=world_store, budget=budget
+        settings,
+        game,
+        origin,
+        jobs,
+        accounts,
+        membership,
+        store=world_store,
+        budget=budget,
+        load_navigation=kernels.load_navigation,
     )
     entities, sessions, dispatch = parts.entities, parts.sessions, parts.runtime.dispatch
     reliable = tcp.TcpTransport(entities, sessions, time.monotonic, options.batched, tls)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ecs.components import Identity, Motion, Viewer, Visibility
 from ecs.entities import Life
+from ecs.level.geometry import PLANE
 from ecs.settings import Settings
 from ecs_server.app.assembly import build_offline
 from ecs_server.app.kernel_pool import load_kernels
@@ -34,6 +35,10 @@ from net.session.state import SessionState
 from net.session.unreliable_queue import UnreliableQueue
 from net.transport import tcp, udp_batched
 from systems.aoi import AoI
+from systems.movement import body_of
+from systems.navigation.graph import BakeRules
+
+_BAKE_RULES = BakeRules(body_of(Settings()), 16.0, 0.0)
 
 
 class Feature(StrEnum):
@@ -46,6 +51,7 @@ class Feature(StrEnum):
     MESHES = "mesh levels"
     LIGHT_ENTITIES = "light entities"
     CLUSTER = "the cluster"
+    NAVIGATION = "navigation"
 
 
 def warm_up(features: Collection[Feature]) -> None:
@@ -58,6 +64,7 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.MESHES: [_warm_up_meshes, floors.warm_up],
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
+        Feature.NAVIGATION: [_warm_up_bake, _warm_up_walkers],
     }
     load_kernels([scene for each in Feature if each in features for scene in scenes[each]])
 
@@ -115,6 +122,18 @@ def _warm_up_meshes() -> None:
         parts.world.on_floor((0, 0))
         parts.world.in_sight((0, 0, 0), (0, 0, 0))
         parts.movement.run(parts.entities)
+
+
+def _warm_up_bake() -> None:
+    from systems.navigation.baking import bake
+
+    bake(PLANE, _BAKE_RULES)
+
+
+def _warm_up_walkers() -> None:
+    from ecs_server.navigation.baked_level import BakedLevel
+
+    BakedLevel(None, PLANE, _BAKE_RULES, 1).warm_up()
 
 
 def _warm_up_unreliable() -> None:

@@ -18,6 +18,7 @@ from ecs_server.game.storage.tables import LightTable
 from ecs_server.game.world import World
 from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
+from ecs_server.navigation.navigator import Navigator
 from ecs_server.persistence.committer import Committer
 from ecs_server.persistence.documents import Documents
 from ecs_server.persistence.lasting.saver import LastingSaver
@@ -68,6 +69,7 @@ class CoreParts:
     simulation: Simulation
     movement: Movement
     falls: Falls
+    navigator: Navigator
     records: PackRecords
     replication: Replication
     light_aoi: LightAoI

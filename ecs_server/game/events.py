@@ -49,6 +49,18 @@ class FellOut:
 
 
 @dataclass(frozen=True)
+class Arrived:
+    """An NPC has reached the goal that `world.move_to` gave it, or caught up with its target."""
+
+
+@dataclass(frozen=True)
+class NoWay:
+    """An NPC has given up the goal that `world.move_to` gave it."""
+
+    reason: str  # "unreachable", "gone" (its target has left the space) or "stuck"
+
+
+@dataclass(frozen=True)
 class Notice:
     """A packet: a line of text from the server to a player."""
 
@@ -57,6 +69,10 @@ class Notice:
 
 class CharacterGone(LookupError):
     """The character has left the world. Uncaught, this ends a handler quietly."""
+
+
+class NavigationNotReady(Exception):
+    """The level is still being baked. Uncaught, this ends a system's run for this tick."""
 
 
 class CallFailed(Exception):

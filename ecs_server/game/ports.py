@@ -68,6 +68,37 @@ class JobPort(Protocol):
     def run_job(self, function: Callable[..., Any], *arguments: Any) -> Promise: ...
 
 
+class OrderPort(Protocol):
+    """NPCs' goals. See `navigation.order_book.OrderBook`."""
+
+    def go_to(self, rows: Array, places: Array, within: Array, speed: Array) -> None: ...
+
+    def go_after(self, rows: Array, ids: Array, within: Array, speed: Array) -> None: ...
+
+    def stop(self, rows: Array) -> None: ...
+
+    def statuses(self, rows: Array) -> Array: ...
+
+
+class NavigationPort(Protocol):
+    """Finds ways. See `navigation.navigator.Navigator`. A z of NaN is for any floor."""
+
+    reported: Signal[list[tuple[object, Array]]]  # a tick's events, each with its rows
+
+    @property
+    def orders(self) -> OrderPort: ...
+
+    def is_ready(self, space: int) -> bool: ...
+
+    async def wait_until_ready(self, space: int) -> None: ...
+
+    def path(self, ends: Array, space: int) -> Array | None: ...
+
+    def nearest(self, points: Array, spaces: Array, reach: float) -> Array: ...
+
+    def scatter(self, points: Array, spaces: Array, radii: Array, draws: Array) -> Array: ...
+
+
 class PrefabPort(Protocol):
     """The designers' prefabs."""
 

@@ -45,6 +45,7 @@ class Metrics:
         self._lights, self._game_systems = parts.lights, parts.game_systems
         self._replication, self._traffic = parts.replication, parts.traffic
         self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
+        self._navigator = parts.navigator
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock
         self.ticks = 0
@@ -103,6 +104,7 @@ class Metrics:
         """Read the current values. prometheus_client calls this on each scrape."""
         yield from self._timings()
         yield from self._simulation()
+        yield from self._navigation()
         yield from self._network()
 
     def _timings(self) -> Iterator[Metric]:
@@ -162,6 +164,23 @@ class Metrics:
             ("log_lines_dropped", "Lines that found the log's reader behind", dropped_log_lines()),
         ):
             yield CounterMetricFamily(f"ecs_{name}", meaning, value)
+
+    def _navigation(self) -> Iterator[Metric]:
+        counts, bakes = self._navigator.counts, self._navigator.bakes
+        for name, meaning, value in (
+            ("npcs", "NPCs that have been given a goal", counts.npcs),
+            ("waiting", "Those that wanted a search or a bake on the last tick", counts.waiting),
+            ("areas", "Walkable areas of the baked levels", bakes.areas),
+            ("baking", "Levels that are being baked", bakes.under_way),
+        ):
+            yield GaugeMetricFamily(f"ecs_navigation_{name}", meaning, value)
+        for name, meaning, value in (
+            ("searches", "Searches begun, each for all who share a goal", counts.searches),
+            ("work", "Search budget spent", counts.work),
+            ("arrivals", "NPCs that arrived", counts.arrivals),
+            ("no_ways", "NPCs that gave up a goal", counts.no_ways),
+        ):
+            yield CounterMetricFamily(f"ecs_navigation_{name}", meaning, value)
 
     def _network(self) -> Iterator[Metric]:
         traffic = self._traffic

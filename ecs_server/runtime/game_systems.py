@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ecs.entities import EntityStore
 from ecs.schedule import System
-from ecs_server.game.events import CharacterGone
+from ecs_server.game.events import CharacterGone, NavigationNotReady
 from ecs_server.game.storage.changes import ChangeTracker
 from ecs_server.game.storage.groups import Groups
 from ecs_server.game.storage.sync import SyncPoint
@@ -29,7 +29,7 @@ class Timers(System):
 class GameSystem(System):
     """One `@game.system` function, with the sync point that follows it.
 
-    `CharacterGone` ends its run for this tick, and nothing else.
+    `CharacterGone` or `NavigationNotReady` ends its run for this tick, and nothing else.
     """
 
     def __init__(
@@ -67,6 +67,8 @@ class GameSystem(System):
             self._tasks.run_system(self._function, self._world)
         except CharacterGone as gone:
             self._warn_once(gone)
+        except NavigationNotReady:
+            pass  # the bake logs its own progress
         except Exception:
             self.failures += 1
             self._sync.discard_commands()

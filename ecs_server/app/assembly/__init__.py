@@ -45,16 +45,18 @@ def build(
     budget: WorkBudget | None = None,
     random_u64: Callable[[], int] = lambda: secrets.randbits(64),
     new_world: Callable[..., World] = World,
+    load_navigation: Callable[[], None] = lambda: None,
 ) -> tuple[CoreParts, NodeParts | None]:
     """The core's parts, and a node's if there is a `membership`. Nothing has started yet.
 
     `store` is for a server without `accounts`, which may still have records and lasting entities.
+    `load_navigation` loads its kernels in a thread; otherwise they compile when first called.
     """
     base = BaseStage(settings, game, origin, jobs, budget or WorkBudget())
     saving = SavingStage(base, accounts, store, is_node=membership is not None)
     nodes = NodeStage(base, saving, membership) if membership else AloneStage(base)
     network = NetworkStage(base, saving, nodes.cluster, accounts, random_u64)
-    api = GameStage(base, saving, nodes, network, new_world)
+    api = GameStage(base, saving, nodes, network, new_world, load_navigation)
     runtime = RuntimeStage(base, saving, nodes, network, api)
     parts = CoreParts(
         core=runtime.core,
@@ -77,6 +79,7 @@ def build(
         simulation=api.simulation,
         movement=base.movement,
         falls=api.falls,
+        navigator=api.navigator,
         records=api.records,
         replication=api.replication,
         light_aoi=api.light_aoi,

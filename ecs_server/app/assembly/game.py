@@ -17,6 +17,8 @@ from ecs_server.game.storage.commands import Commands
 from ecs_server.game.storage.factory import EntityFactory
 from ecs_server.game.storage.groups import Groups
 from ecs_server.game.world import World
+from ecs_server.navigation.bakes import Bakes
+from ecs_server.navigation.navigator import Navigator
 from ecs_server.persistence.record_service import RecordService
 from ecs_server.persistence.world_transactions import WorldTransactions
 from ecs_server.runtime.falls import Falls
@@ -39,6 +41,7 @@ class GameStage:
         nodes: ClusterStage,
         network: NetworkStage,
         new_world: Callable[..., World],
+        load_navigation: Callable[[], None],
     ) -> None:
         game, entities, registry, levels = base.game, base.entities, base.registry, base.levels
         characters, lights, sync, tasks = base.characters, base.lights, base.sync, base.tasks
@@ -74,6 +77,8 @@ class GameStage:
             sync,
             commands,
         )
+        bakes = Bakes(entities, levels, base.calls, load_navigation)
+        self.navigator = Navigator(entities, lights.entities, bakes)
         self.world = world = new_world(
             game,
             base.random,
@@ -84,6 +89,7 @@ class GameStage:
             levels=levels,
             doors=base.doors,
             movement=base.movement,
+            navigation=self.navigator,
             scheduler=tasks,
             jobs=base.calls,
             transactions=self.transactions,
@@ -122,7 +128,7 @@ class GameStage:
         self.light_aoi = LightAoI(base.light_records, base.published_lights)
         self.simulation = Simulation(
             entities,
-            before_movement=[*nodes.mirror_systems, Timers(tasks), *before],
+            before_movement=[*nodes.mirror_systems, Timers(tasks), *before, self.navigator],
             movement=base.movement,
             after_movement=[*regions, self.falls, *after, *nodes.mirror_systems],
             records=self.records,

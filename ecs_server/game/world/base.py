@@ -39,6 +39,7 @@ class WorldBase:
         levels: SpaceLevels,
         doors: DoorStates,
         movement: Movement,
+        navigation: ports.NavigationPort,
         scheduler: ports.Scheduler,
         jobs: ports.JobPort,
         transactions: ports.TransactionPort,
@@ -66,7 +67,7 @@ class WorldBase:
         self._levels, self._movement, self._spaces = levels, movement, spaces
         self._doors = doors
         self._instances, self._instance_port = instances, instance_port
-        self._scheduler, self._jobs = scheduler, jobs
+        self._scheduler, self._jobs, self._navigation = scheduler, jobs, navigation
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards
         self._output, self._cluster, self._deals, self._npcs = output, cluster, deals, npcs
         self._states: dict[type, Any] = {}

@@ -220,6 +220,7 @@ class WorldEntities(WorldBase):
         sticks = np.broadcast_to(sticks, (len(rows), 2))
         if not np.isfinite(sticks).all():
             raise ValueError("a stick is not finite")
+        self._navigation.orders.stop(rows)
         self[Control].move[rows], self[Control].held[rows] = sticks, True
         self[InputQueue].last_input_at[rows] = np.inf
         pushing = sticks.any(axis=1)

@@ -1,0 +1,1 @@
+"""Walks NPCs to their goals. No kernel is imported until a game first navigates."""
