@@ -38,11 +38,11 @@ for _ in sys.stdin:
 
 def tick_ratios(other: Path, scenario: str = "field", players: str = "5000") -> list[float]:
     """The quartiles of this checkout's tick over the other's."""
-    with _start(HERE, scenario, players) as ours, _start(other, scenario, players) as theirs:
-        return quantiles(_tick_seconds(ours) / _tick_seconds(theirs) for _ in range(ROUNDS))
+    with start_crowd(HERE, scenario, players) as ours, start_crowd(other, scenario, players) as theirs:
+        return quantiles(tick_seconds(ours) / tick_seconds(theirs) for _ in range(ROUNDS))
 
 
-def _start(checkout: Path, scenario: str, players: str) -> subprocess.Popen[str]:
+def start_crowd(checkout: Path, scenario: str, players: str) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [sys.executable, "-c", CROWD, scenario, players],
         cwd=checkout,
@@ -53,7 +53,7 @@ def _start(checkout: Path, scenario: str, players: str) -> subprocess.Popen[str]
     )
 
 
-def _tick_seconds(crowd: subprocess.Popen[str]) -> float:
+def tick_seconds(crowd: subprocess.Popen[str]) -> float:
     assert crowd.stdin and crowd.stdout
     print(file=crowd.stdin, flush=True)
     return float(crowd.stdout.readline())

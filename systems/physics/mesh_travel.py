@@ -141,6 +141,10 @@ def _walk_among_obstacles(
                     vx = vy = 0.0  # turned back: a corner
                 return (x, y, z, vx, vy, 0.0) if stands else _leave(level, body, x, y, z, vx, vy)
             normal, depth = _sideways(away, radius)
+            if _is_past_gap(normal, previous, (from_vx, from_vy, 0.0)):
+                break
+            if dot(normal, previous) < 0 and z < from_z - length - HOVER:
+                break  # it may have dropped through a gap; a fall would find that out
             pushed, (x, y, z), (vx, vy, _) = _push(
                 (x, y, z), (vx, vy, 0.0), normal, depth, previous
             )
@@ -203,6 +207,8 @@ def _fall(level: Geometry, body: Body, state: State, dt: float) -> State:
             depth, into = radius - distance, dot((vx, vy, vz), normal)
             if 0 < normal[2] < walkable_up(body) and vz - normal[2] * into > max(vz, 0.0):
                 normal, depth = _sideways(away, radius)  # speed is no way up a steep slope
+            if _is_past_gap(normal, previous, (from_vx, from_vy, new_vz)):
+                break
             pushed, (x, y, z), (vx, vy, vz) = _push(
                 (x, y, z), (vx, vy, vz), normal, depth, previous
             )
@@ -221,6 +227,12 @@ def _sideways(away: Point, radius: float) -> tuple[Point, float]:
         return (0.0, 0.0, 0.0), 0.0
     depth = math.sqrt(radius * radius - away[2] * away[2]) - flat
     return (away[0] / flat, away[1] / flat, 0.0), depth
+
+
+@helper
+def _is_past_gap(normal: Point, previous: Point, heading: Point) -> bool:
+    """Whether two surfaces would squeeze it onward, out of a gap too narrow for it."""
+    return dot(normal, previous) < 0 and dot(normal, heading) + dot(previous, heading) > 0
 
 
 @helper

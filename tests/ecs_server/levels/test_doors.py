@@ -193,5 +193,6 @@ def test_every_node_comes_to_agree_on_a_door():
         assert rat.position[0] <= 976
         late = with_level(cluster.add())
         cluster.run(1.5)
-        for world in first, second, late:
-            assert [world.is_door_open("gate", each) for each in (0, 7, 8)] == [False, False, True]
+        doors = [[each.doors(space) for space in (0, 7, 8)] for each in (first, second, late)]
+        assert doors[0] == doors[1] == doors[2]
+        assert (doors[0][0], doors[0][2]) == ({"gate": False}, {"gate": True})

@@ -1,0 +1,1 @@
+"""Random walkers on mesh levels, and a judge of their paths. See `python -m tests.walkers -h`."""
