@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecs.arrays import Array
+from ecs.level.boxes import HEIGHT_STEPS, STEPS, pack_boxes
 from ecs.level.sections import MAX_MAGNITUDE, Sections
 
 MESH_HEADER = Struct("<5I3d")  # vertices, triangles, grid width and height, items; grid x, y, cell
@@ -22,6 +23,9 @@ class Mesh(NamedTuple):
     grid_height: int  # cells
     cells: Array  # (grid_width * grid_height + 1,) cell c has items[cells[c]:cells[c + 1]]
     items: Array  # (listed,) numbers of triangles
+    boxes: Array  # (listed,) int64: where each item is in its cell, as boxes.py packs it
+    lowest: float  # UU; the z from which boxes count
+    steps_a_unit: float  # of z, in boxes
 
     @classmethod
     def read(cls, sections: Sections) -> "Mesh":
@@ -39,10 +43,16 @@ class Mesh(NamedTuple):
             and (cells[:-1] <= cells[1:]).all()
         ):
             raise ValueError("the packed level's mesh contradicts itself")
-        whole = points.reshape(-1, 3)[corners].reshape(-1, 9)
-        return cls(whole, x, y, cell, width, height, cells, listed)
+        whole = points.reshape(-1, 3)[corners].reshape(-1, 3, 3)
+        a, b, c = whole.transpose(1, 0, 2)
+        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        lowest = float(low[:, 2].min())
+        steps = HEIGHT_STEPS / (float(high[:, 2].max()) - lowest + 1)
+        origin, scale = np.array([x, y, lowest]), np.array([STEPS / cell, STEPS / cell, steps])
+        low, high = (np.floor((each - origin) * scale).astype(np.int64) for each in (low, high))
+        grid, boxes = (x, y, cell, width, height), pack_boxes(low, high, cells, listed, width)
+        return cls(whole.reshape(-1, 9), *grid, cells, listed, boxes, lowest, steps)
 
 
-NO_MESH = Mesh(
-    np.zeros((0, 9), np.float32), 0.0, 0.0, 1.0, 1, 1, np.zeros(2, "<u4"), np.zeros(0, "<u4")
-)
+_NO_GRID = 0.0, 0.0, 1.0, 1, 1, np.zeros(2, "<u4"), np.zeros(0, "<u4")
+NO_MESH = Mesh(np.zeros((0, 9), np.float32), *_NO_GRID, np.zeros(0, np.int64), 0.0, 1.0)

@@ -61,7 +61,7 @@ class LoopbackCrowd:
         self._requests = MoveRequests(self._wanderers.walking, compact)
         self._newest_ticks = np.zeros(count, np.int64)
 
-        flags = self._requests.flags | (wire.FLAG_GAME if bundle else 0)
+        flags = self._requests.flags | wire.FLAG_MESH | (wire.FLAG_GAME if bundle else 0)
         connections = []
         for number in range(count):
             connections.append(sessions.connect(_DiscardingPeer(), self.now))

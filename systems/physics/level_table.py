@@ -44,6 +44,9 @@ def geometry_at(table: Array, number: int) -> Geometry:
             mesh["grid_height"],
             _view(mesh["cells"]["address"], _length(mesh["cells"]), np.uint32),
             _view(mesh["items"]["address"], _length(mesh["items"]), np.uint32),
+            _view(mesh["boxes"]["address"], _length(mesh["boxes"]), np.int64),
+            mesh["lowest"],
+            mesh["steps_a_unit"],
         ),
         Doors(
             _view(doors["open"]["address"], _length(doors["open"]), np.bool_),

@@ -8,9 +8,11 @@ import math
 from typing import NamedTuple
 
 from ecs.kernels import helper, subroutine
+from ecs.level.boxes import STEPS
 from ecs.level.geometry import Geometry
 from ecs.level.mesh import Mesh
 from systems.physics.body import SKIN, Body, height_of
+from systems.physics.mesh_grid import cell_of, may_touch, search_near
 from systems.physics.probes import ground_at, is_open_door
 from systems.physics.triangles import (
     Point,
@@ -55,18 +57,8 @@ def walkable_up(body: Body) -> float:
 @helper
 def cells_near(mesh: Mesh, x: float, y: float, reach: float) -> tuple[int, int, int, int]:
     """The grid cells within `reach` of a point: first and last column, first and last row."""
-    x, y, scale = x - mesh.grid_x, y - mesh.grid_y, 1 / mesh.grid_cell
-    return (
-        _cell((x - reach) * scale, mesh.grid_width),
-        _cell((x + reach) * scale, mesh.grid_width),
-        _cell((y - reach) * scale, mesh.grid_height),
-        _cell((y + reach) * scale, mesh.grid_height),
-    )
-
-
-@helper
-def _cell(offset: float, count: int) -> int:
-    return int(min(offset, count - 1.0)) if offset > 0.0 else 0  # NaN too, as it indexes an array
+    near = search_near(mesh, x, y, reach, 0.0, 0.0)
+    return near.low_x // STEPS, near.high_x // STEPS, near.low_y // STEPS, near.high_y // STEPS
 
 
 @subroutine
@@ -84,10 +76,12 @@ def find_floor(level: Geometry, body: Body, x: float, y: float, search: FloorSea
         else:
             clear_below = -math.inf
 
-    left, right, first, last = cells_near(mesh, x, y, radius)
-    for line in range(first, last + 1):
-        cell = line * mesh.grid_width
-        for item in range(mesh.cells[cell + left], mesh.cells[cell + right + 1]):
+    near = search_near(mesh, x, y, radius, search.lowest, max(top, search.lowest) + height_of(body))
+    for index in range(near.cells):
+        first, end, query = cell_of(mesh, near, index)
+        for item in range(first, end):
+            if not may_touch(mesh, item, query):
+                continue
             number = mesh.items[item]
             a, b, c = corners(mesh.triangles, number, x, y)
             low, high = min(a[2], b[2], c[2]), max(a[2], b[2], c[2])
@@ -154,10 +148,12 @@ def find_overlap(level: Geometry, body: Body, feet: Point, tolerance: float) -> 
             least, rise = distance * distance, up * distance
             away = -rise_x * rise, -rise_y * rise, rise
 
-    left, right, first, last = cells_near(mesh, x, y, radius)
-    for line in range(first, last + 1):
-        cell = line * mesh.grid_width
-        for item in range(mesh.cells[cell + left], mesh.cells[cell + right + 1]):
+    near = search_near(mesh, x, y, radius, z, top)
+    for index in range(near.cells):
+        first, end, query = cell_of(mesh, near, index)
+        for item in range(first, end):
+            if not may_touch(mesh, item, query):
+                continue
             number = mesh.items[item]
             a, b, c = corners(mesh.triangles, number, x, y)
             if max(a[2], b[2], c[2]) <= z or min(a[2], b[2], c[2]) >= top:

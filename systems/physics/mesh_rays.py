@@ -6,7 +6,7 @@ from ecs.entities import Array
 from ecs.kernels import helper, kernel, subroutine
 from ecs.level.geometry import Geometry
 from systems.physics.level_table import geometry_at
-from systems.physics.mesh_probes import cells_near
+from systems.physics.mesh_grid import cell_of, may_touch, search_near
 from systems.physics.probes import is_open_door
 from systems.physics.triangles import Point, corners, cross, dot, minus
 
@@ -37,10 +37,13 @@ def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) 
             break
         middle = (piece + 0.5) / pieces
         x, y = start[0] + line[0] * middle, start[1] + line[1] * middle
-        left, right, first, last = cells_near(mesh, x, y, span / pieces / 2 + GRAZE)
-        for down in range(first, last + 1):
-            cell = down * mesh.grid_width
-            for item in range(mesh.cells[cell + left], mesh.cells[cell + right + 1]):
+        z, rise = start[2] + line[2] * middle, abs(line[2]) / pieces / 2 + GRAZE
+        near = search_near(mesh, x, y, span / pieces / 2 + GRAZE, z - rise, z + rise)
+        for index in range(near.cells):
+            first, last, query = cell_of(mesh, near, index)
+            for item in range(first, last):
+                if not may_touch(mesh, item, query):
+                    continue
                 number = mesh.items[item]
                 if is_open_door(level, doors, number) or (only_doors and not doors[number]):
                     continue

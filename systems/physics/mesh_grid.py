@@ -1,0 +1,82 @@
+"""Finds the triangles of a mesh that may be within a box.
+
+    for index in range(search.cells):
+        first, end, query = cell_of(mesh, search, index)
+        for item in range(first, end):
+            if may_touch(mesh, item, query): ...
+
+Clients need only take the cells in the same order. The rest saves time, and changes no result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ecs.kernels import helper
+from ecs.level.boxes import (
+    FLAT_BITS,
+    GUARDS,
+    HEIGHT_BITS,
+    HEIGHT_STEPS,
+    REPEATS_X_BIT,
+    REPEATS_Y_BIT,
+    STEPS,
+    Y_BIT,
+    Z_BIT,
+)
+from ecs.level.mesh import Mesh
+
+
+class GridSearch(NamedTuple):
+    """The cells that a box covers, by rows. Its sides are in STEPS of a cell."""
+
+    cells: int
+    columns: int
+    low_x: int
+    high_x: int
+    low_y: int
+    high_y: int
+    heights: int  # its fields of a query
+
+
+@helper
+def search_near(mesh: Mesh, x: float, y: float, reach: float, low: float, high: float) -> GridSearch:
+    """For what is within `reach` of (x, y) on both axes, between z = `low` and `high`."""
+    x, y, scale = x - mesh.grid_x, y - mesh.grid_y, 1 / mesh.grid_cell
+    across, down = mesh.grid_width * STEPS, mesh.grid_height * STEPS
+    low_x, high_x = _step((x - reach) * scale * STEPS, across), _step((x + reach) * scale * STEPS, across)
+    low_y, high_y = _step((y - reach) * scale * STEPS, down), _step((y + reach) * scale * STEPS, down)
+    bottom = _step((low - mesh.lowest) * mesh.steps_a_unit, HEIGHT_STEPS)
+    top = _step((high - mesh.lowest) * mesh.steps_a_unit, HEIGHT_STEPS)
+    heights = (top | (HEIGHT_STEPS - 1 - bottom) << HEIGHT_BITS) << Z_BIT
+    columns, rows = high_x // STEPS - low_x // STEPS + 1, high_y // STEPS - low_y // STEPS + 1
+    return GridSearch(columns * rows, columns, low_x, high_x, low_y, high_y, heights)
+
+
+@helper
+def _step(offset: float, count: int) -> int:
+    return int(min(offset if offset > 0.0 else 0.0, count - 1.0))  # NaN too, as it picks a cell
+
+
+@helper
+def cell_of(mesh: Mesh, search: GridSearch, index: int) -> tuple[np.uint32, np.uint32, int]:
+    """The first and the end of the items of one of a search's cells, and the query for them."""
+    down = int(np.uint32(index) // np.uint32(search.columns))
+    across = index - down * search.columns
+    column, row = search.low_x // STEPS + across, search.low_y // STEPS + down
+    query = GUARDS | search.heights | (across == 0) << REPEATS_X_BIT | (down == 0) << REPEATS_Y_BIT
+    query |= _span(search.low_x - column * STEPS, search.high_x - column * STEPS)
+    query |= _span(search.low_y - row * STEPS, search.high_y - row * STEPS) << Y_BIT
+    cell = row * mesh.grid_width + column
+    return mesh.cells[np.uint32(cell)], mesh.cells[np.uint32(cell + 1)], query
+
+
+@helper
+def _span(low: int, high: int) -> int:
+    return min(high, STEPS - 1) | (STEPS - 1 - max(low, 0)) << FLAT_BITS
+
+
+@helper
+def may_touch(mesh: Mesh, item: int, query: int) -> bool:
+    """Whether the item's box meets the search's, and no earlier cell of the search has it."""
+    return bool((query - mesh.boxes[item]) & GUARDS == GUARDS)
