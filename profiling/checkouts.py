@@ -38,7 +38,10 @@ for _ in sys.stdin:
 
 def tick_ratios(other: Path, scenario: str = "field", players: str = "5000") -> list[float]:
     """The quartiles of this checkout's tick over the other's."""
-    with start_crowd(HERE, scenario, players) as ours, start_crowd(other, scenario, players) as theirs:
+    with (
+        start_crowd(HERE, scenario, players) as ours,
+        start_crowd(other, scenario, players) as theirs,
+    ):
         return quantiles(tick_seconds(ours) / tick_seconds(theirs) for _ in range(ROUNDS))
 
 

@@ -96,7 +96,9 @@ def main() -> None:
     for triangles in TRIANGLES // 16, TRIANGLES // 4, TRIANGLES:
         plan, began = Plan(triangles=town(triangles, 30 * triangles**0.5)), time.process_time()
         size = len(Level.of(plan).packed) / 1e6
-        print(f"{triangles:,} triangles pack in {time.process_time() - began:.2f} s to {size:.1f} MB")
+        print(
+            f"{triangles:,} triangles pack in {time.process_time() - began:.2f} s to {size:.1f} MB"
+        )
 
 
 if __name__ == "__main__":

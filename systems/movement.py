@@ -14,6 +14,7 @@ from ecs.schedule import System
 from ecs.settings import Settings
 from systems.physics.body import MAX_STRIDES, Body, State
 from systems.physics.level_table import geometry_at
+from systems.physics.mesh_prefetch import CELLS, ITEMS, TRIANGLES, prefetch_mesh
 from systems.physics.stepping import accelerate
 from systems.physics.travel import Trail, travel_and_note, travel_without_mesh
 from systems.physics.walking import MIN_STEP_SECONDS, Gait, wrap_yaw
@@ -49,6 +50,9 @@ class TickTime(NamedTuple):
     elapsed: float
     earned_credit: float
     full_credit: float
+
+
+Rules = tuple[Array, Body, Gait, TickTime]  # first, `LevelTable.entries`
 
 
 class Movement(System):
@@ -115,7 +119,8 @@ def move_all(
 
     `progress` and the result are the next row, and the presses and strides written so far.
     """
-    return _move(movers, levels, body, gait, time, presses, trail, progress, travel_without_mesh)
+    rules = levels, body, gait, time
+    return _move(movers, rules, presses, trail, progress, travel_without_mesh, _prefetch_inputs)
 
 
 @kernel
@@ -130,27 +135,26 @@ def move_all_on_meshes(
     progress: tuple[int, int, int],
 ) -> tuple[int, int, int]:
     """`move_all` for when some level has a mesh. Other games need not compile it."""
-    return _move(movers, levels, body, gait, time, presses, trail, progress, travel_and_note)
+    rules = levels, body, gait, time
+    return _move(movers, rules, presses, trail, progress, travel_and_note, _prefetch_meshes)
 
 
 @helper
 def _move(
     movers: Movers,
-    levels: Array,
-    body: Body,
-    gait: Gait,
-    time: TickTime,
+    rules: Rules,
     presses: Array,
     trail: Trail,
     progress: tuple[int, int, int],
     travel: Callable[[Geometry, Body, State, float, Trail, int, int], tuple[State, int]],
+    prefetch_after: Callable[[Movers, Rules, int], None],
 ) -> tuple[int, int, int]:
-    first, pressed, strides = progress
+    (levels, body, gait, time), (first, pressed, strides) = rules, progress
     queue, control = movers.queue, movers.control
     for row in range(np.uint32(first), np.uint32(len(movers.alive))):
         if 0 < len(trail.rows) < strides + MAX_STRIDES_A_TICK:
             return int(row), pressed, strides
-        _prefetch_inputs(queue, row + 8)
+        prefetch_after(movers, rules, row)
         control.credit[row] = min(control.credit[row] + time.earned_credit, time.full_credit)
         if not movers.alive[row]:
             queue.waiting[row] = 0
@@ -177,9 +181,23 @@ def _move(
 
 
 @helper
-def _prefetch_inputs(queue: InputQueue, row: int) -> None:
-    if row < len(queue.waiting) and queue.waiting[row]:
-        prefetch(queue.inputs, row, 1)
+def _prefetch_inputs(movers: Movers, rules: Rules, row: int) -> None:
+    queue, later = movers.queue, row + 8
+    if later < len(queue.waiting) and queue.waiting[later]:
+        prefetch(queue.inputs, later, 1)
+
+
+@helper
+def _prefetch_meshes(movers: Movers, rules: Rules, row: int) -> None:
+    _prefetch_inputs(movers, rules, row)
+    (levels, body, _, time), (position, velocity, _) = rules, movers.motion
+    for stage in CELLS, ITEMS, TRIANGLES:
+        later = min(row + 2 * stage, len(position) - 1)
+        if velocity[later, 0] != 0 or velocity[later, 1] != 0:
+            x = position[later, 0] + velocity[later, 0] * time.elapsed
+            y = position[later, 1] + velocity[later, 1] * time.elapsed
+            level = geometry_at(levels, movers.level_number[later])
+            prefetch_mesh(level, body, (x, y, np.float64(position[later, 2])), stage)
 
 
 @helper

@@ -119,6 +119,11 @@ class Levels:
         """Whether every space is on the empty plane, where movement needs no collision."""
         return not len(self._levels) and self.terrains[0].geometry is PLANE
 
+    @property
+    def highest_bottom(self) -> float:
+        """Nobody above this z has fallen out of a level."""
+        return float(self._bottoms.max())
+
     def replace(self, terrains: list[Terrain]) -> None:
         """Give every level number new contents, as after a reload, with its doors as they start."""
         self.terrains = terrains

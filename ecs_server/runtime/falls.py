@@ -20,9 +20,10 @@ class Falls(System):
         if not entities.levels.any_mesh:
             return
         position, spaces = entities[Motion].position, entities[Identity].space
-        fallen = np.flatnonzero(position[:, 2] <= entities.levels.bottoms(spaces))
+        fallen = np.flatnonzero(position[:, 2] <= entities.levels.highest_bottom)
         if not len(fallen):
             return
+        fallen = fallen[position[fallen, 2] <= entities.levels.bottoms(spaces[fallen])]
         for character in [*map(self._world.character, fallen[self._world.alive[fallen]].tolist())]:
             if character.present:  # or an earlier handler has removed it
                 x, y, _ = character.position

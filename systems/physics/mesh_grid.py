@@ -1,9 +1,4 @@
-"""Finds the triangles of a mesh that may be within a box.
-
-    for index in range(search.cells):
-        first, end, query = cell_of(mesh, search, index)
-        for item in range(first, end):
-            if may_touch(mesh, item, query): ...
+"""Lists the triangles of a mesh that may be within a box, in the order of the grid.
 
 Clients need only take the cells in the same order. The rest saves time, and changes no result.
 """
@@ -12,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecs.arrays import Array
 from ecs.kernels import helper
 from ecs.level.boxes import (
     FLAT_BITS,
@@ -24,7 +20,11 @@ from ecs.level.boxes import (
     Y_BIT,
     Z_BIT,
 )
+from ecs.level.geometry import Geometry
 from ecs.level.mesh import Mesh
+
+Place = tuple[int, int]  # one of a search's cells, and how many of its items are done
+START, END = (0, 0), (-1, 0)
 
 
 class GridSearch(NamedTuple):
@@ -40,12 +40,20 @@ class GridSearch(NamedTuple):
 
 
 @helper
-def search_near(mesh: Mesh, x: float, y: float, reach: float, low: float, high: float) -> GridSearch:
+def search_near(
+    mesh: Mesh, x: float, y: float, reach: float, low: float, high: float
+) -> GridSearch:
     """For what is within `reach` of (x, y) on both axes, between z = `low` and `high`."""
     x, y, scale = x - mesh.grid_x, y - mesh.grid_y, 1 / mesh.grid_cell
     across, down = mesh.grid_width * STEPS, mesh.grid_height * STEPS
-    low_x, high_x = _step((x - reach) * scale * STEPS, across), _step((x + reach) * scale * STEPS, across)
-    low_y, high_y = _step((y - reach) * scale * STEPS, down), _step((y + reach) * scale * STEPS, down)
+    low_x, high_x = (
+        _step((x - reach) * scale * STEPS, across),
+        _step((x + reach) * scale * STEPS, across),
+    )
+    low_y, high_y = (
+        _step((y - reach) * scale * STEPS, down),
+        _step((y + reach) * scale * STEPS, down),
+    )
     bottom = _step((low - mesh.lowest) * mesh.steps_a_unit, HEIGHT_STEPS)
     top = _step((high - mesh.lowest) * mesh.steps_a_unit, HEIGHT_STEPS)
     heights = (top | (HEIGHT_STEPS - 1 - bottom) << HEIGHT_BITS) << Z_BIT
@@ -59,16 +67,37 @@ def _step(offset: float, count: int) -> int:
 
 
 @helper
-def cell_of(mesh: Mesh, search: GridSearch, index: int) -> tuple[np.uint32, np.uint32, int]:
-    """The first and the end of the items of one of a search's cells, and the query for them."""
+def list_near(
+    level: Geometry, search: GridSearch, place: Place, numbers: Array
+) -> tuple[int, Place]:
+    """Put the next triangles in `numbers`, without those of open doors.
+
+    Returns how many, and the place to go on from. Start at START, and stop when it returns END.
+    """
+    mesh, (index, done), count = level.mesh, place, 0
+    while index < search.cells:
+        cell, query = _cell(mesh, search, index)
+        first, end = mesh.cells[np.uint32(cell)] + done, mesh.cells[np.uint32(cell + 1)]
+        stop = min(first + len(numbers) - count, end)
+        for item in range(np.uint32(first), np.uint32(stop)):  # with no branch to mispredict
+            numbers[np.uint32(count)] = mesh.items[item]
+            count += int((query - mesh.boxes[item]) & GUARDS == GUARDS)
+        if stop < end:
+            return _without_open_doors(level, numbers, count), (index, int(done + stop - first))
+        index, done = index + 1, 0
+    return _without_open_doors(level, numbers, count), END
+
+
+@helper
+def _cell(mesh: Mesh, search: GridSearch, index: int) -> tuple[int, int]:
+    """One of a search's cells, and the query for its boxes."""
     down = int(np.uint32(index) // np.uint32(search.columns))
     across = index - down * search.columns
     column, row = search.low_x // STEPS + across, search.low_y // STEPS + down
     query = GUARDS | search.heights | (across == 0) << REPEATS_X_BIT | (down == 0) << REPEATS_Y_BIT
     query |= _span(search.low_x - column * STEPS, search.high_x - column * STEPS)
     query |= _span(search.low_y - row * STEPS, search.high_y - row * STEPS) << Y_BIT
-    cell = row * mesh.grid_width + column
-    return mesh.cells[np.uint32(cell)], mesh.cells[np.uint32(cell + 1)], query
+    return row * mesh.grid_width + column, query
 
 
 @helper
@@ -77,6 +106,11 @@ def _span(low: int, high: int) -> int:
 
 
 @helper
-def may_touch(mesh: Mesh, item: int, query: int) -> bool:
-    """Whether the item's box meets the search's, and no earlier cell of the search has it."""
-    return bool((query - mesh.boxes[item]) & GUARDS == GUARDS)
+def _without_open_doors(level: Geometry, numbers: Array, count: int) -> int:
+    if not len(level.doors.open):
+        return count
+    kept = 0
+    for number in numbers[:count]:
+        numbers[kept] = number
+        kept += int(not level.doors.open[level.doors.of_triangles[number]])
+    return kept

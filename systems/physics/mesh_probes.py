@@ -2,18 +2,25 @@
 
 The capsule is SKIN wider than `Body.radius` here, and z is its lowest point. Clients repeat these
 to the bit, and take the triangles in the order that the grid lists them. Everything is in UU.
+
+Triangles are measured LANES at a time, in a loop that compiles to vector instructions, and then
+compared one by one. That is several times faster than stopping early for each.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from ecs.arrays import Array
 from ecs.kernels import helper, subroutine
 from ecs.level.boxes import STEPS
 from ecs.level.geometry import Geometry
 from ecs.level.mesh import Mesh
+from ecs.stack import stack_array
 from systems.physics.body import SKIN, Body, height_of
-from systems.physics.mesh_grid import cell_of, may_touch, search_near
-from systems.physics.probes import ground_at, is_open_door
+from systems.physics.mesh_grid import END, START, list_near, search_near
+from systems.physics.probes import ground_at
 from systems.physics.triangles import (
     Point,
     away_from_edge,
@@ -28,6 +35,11 @@ from systems.physics.triangles import (
 # How far the skin may be pressed in. An edge must also be this far under the capsule to hold it,
 # so that nobody stands on a seam of a wall.
 TOLERANCE = 0.125
+LANES = 8
+RESULTS = 9 * LANES  # where a batch's results begin, after its corners
+
+Triangle = tuple[Point, Point, Point]
+Results = tuple[float, float, float, float, float, float]
 
 
 class FloorSearch(NamedTuple):
@@ -64,8 +76,8 @@ def cells_near(mesh: Mesh, x: float, y: float, reach: float) -> tuple[int, int, 
 @subroutine
 def find_floor(level: Geometry, body: Body, x: float, y: float, search: FloorSearch) -> Floor:
     """Lower the capsule at (x, y) onto the ground and the triangles that `search` accepts."""
-    mesh, radius, least_walkable = level.mesh, body.radius + SKIN, walkable_up(body)
-    reach, top = radius - TOLERANCE, max(search.highest, search.step_top)
+    radius, least_walkable = body.radius + SKIN, walkable_up(body)
+    top = max(search.highest, search.step_top)
     z = walkable_z = contact_z = -math.inf
     clear_below = math.inf
     ground, rise_x, rise_y = ground_at(level, x, y)
@@ -76,58 +88,67 @@ def find_floor(level: Geometry, body: Body, x: float, y: float, search: FloorSea
         else:
             clear_below = -math.inf
 
-    near = search_near(mesh, x, y, radius, search.lowest, max(top, search.lowest) + height_of(body))
-    for index in range(near.cells):
-        first, end, query = cell_of(mesh, near, index)
-        for item in range(first, end):
-            if not may_touch(mesh, item, query):
-                continue
-            number = mesh.items[item]
-            a, b, c = corners(mesh.triangles, number, x, y)
-            low, high = min(a[2], b[2], c[2]), max(a[2], b[2], c[2])
-            if is_beside(a, b, c, reach) or high < search.lowest or high <= walkable_z:
-                continue
-            if is_open_door(level, level.doors.of_triangles, number):
-                continue
-            if low > top + radius:
-                clear_below = min(clear_below, low)
-                continue
-            normal = normal_of(a, b, c)
-            walkable = abs(normal[2]) >= least_walkable
-            if not walkable and high > search.step_top:
-                clear_below = min(clear_below, low)
-                continue
-            rest, contact = _rest_on(a, b, c, normal, radius, max(walkable_z, search.lowest))
-            if rest < search.lowest or rest <= walkable_z:
-                continue
-            gentle = rest <= search.highest and contact - rest <= radius * (1 - search.least_up)
-            if gentle or contact <= search.step_top:
-                z = max(z, rest)
-                if walkable:
-                    walkable_z, contact_z = rest, contact
-            else:
-                clear_below = min(clear_below, low)
+    above = max(top, search.lowest) + height_of(body)
+    near, place = search_near(level.mesh, x, y, radius, search.lowest, above), START
+    numbers, batch = stack_array(np.uint32), stack_array(np.float64)
+    while place != END:
+        count, place = list_near(level, near, place, numbers)
+        for first in range(0, count, LANES):
+            _load(batch, level.mesh, numbers, first, count, x, y)
+            for lane in range(LANES):
+                _put(batch, lane, _rest_on(_corners(batch, lane), radius, least_walkable, search))
+            for lane in range(min(count - first, LANES)):
+                peak, plane, held, walkable_held, contact, obstacle = _results(batch, lane)
+                matters = (peak > walkable_z) & (plane >= walkable_z)
+                z = max(z, held if matters else z)
+                clear_below = min(clear_below, obstacle if matters else clear_below)
+                is_new = matters & (walkable_held > walkable_z)
+                walkable_z = walkable_held if is_new else walkable_z
+                contact_z = contact if is_new else contact_z
     return Floor(z, walkable_z, contact_z, clear_below)
 
 
 @helper
 def _rest_on(
-    a: Point, b: Point, c: Point, normal: Point, radius: float, lowest: float
-) -> tuple[float, float]:
-    """The z of the feet on a triangle, and of the contact. It may give up under `lowest`."""
-    up = abs(normal[2])
+    triangle: Triangle, radius: float, least_walkable: float, search: FloorSearch
+) -> Results:
+    """What one triangle does to a capsule that is lowered onto it. Each result is a z.
+
+    The first two are bounds: it cannot matter if a walkable floor is as high as the first, or
+    higher than the second. Then come the feet, if it counts as a floor; the same, if it is also
+    walkable; the contact; and its lowest point, if it is an obstacle instead.
+    """
+    a, b, c = triangle
+    low, high, normal = min(a[2], b[2], c[2]), max(a[2], b[2], c[2]), normal_of(a, b, c)
+    reach, up = radius - TOLERANCE, abs(normal[2])
+    plane = math.inf  # the edges are in the plane, so they hold it no higher
     if up > 1e-6:
-        rest = a[2] + (normal[0] * a[0] + normal[1] * a[1]) / normal[2] + (radius / up - radius)
-        if rest < lowest:  # the edges are in the same plane, so they hold it no higher
-            return -math.inf, 0.0
-        if up > 0.125 and is_over(a, b, c, normal, rest + radius):
-            return rest, rest + (radius - radius * up)
-    best = -math.inf, 0.0
-    for _ in range(3):
-        on_edge = rest_on_edge(a, b, radius, radius - TOLERANCE)
-        best = on_edge if on_edge[0] > best[0] else best
-        a, b, c = b, c, a
-    return best
+        plane = a[2] + (normal[0] * a[0] + normal[1] * a[1]) / normal[2] + (radius / up - radius)
+    rest, contact = plane, plane + (radius - radius * up)
+    if not (up > 0.125 and is_over(a, b, c, normal, plane + radius)):
+        on_edges = _higher(rest_on_edge(a, b, radius, reach), rest_on_edge(b, c, radius, reach))
+        rest, contact = _higher(on_edges, rest_on_edge(c, a, radius, reach))
+
+    walkable = up >= least_walkable
+    is_gentle = (rest <= search.highest) & (contact - rest <= radius * (1 - search.least_up))
+    holds = is_gentle | (contact <= search.step_top)
+    is_overhead = low > max(search.highest, search.step_top) + radius
+    if is_overhead | ((not walkable) & (high > search.step_top)):
+        plane, rest, holds = math.inf, math.inf, False
+    misses = is_beside(a, b, c, reach) | (min(high, plane, rest) < search.lowest)
+    return (
+        -math.inf if misses else min(high, rest),
+        plane,
+        rest if holds else -math.inf,
+        rest if holds & walkable else -math.inf,
+        contact,
+        math.inf if holds else low,
+    )
+
+
+@helper
+def _higher(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return second if second[0] > first[0] else first
 
 
 @subroutine
@@ -136,9 +157,8 @@ def find_overlap(level: Geometry, body: Body, feet: Point, tolerance: float) -> 
 
     If so, also returns the shortest vector to the capsule's axis from whatever is deepest in it.
     """
-    (x, y, z), mesh, radius = feet, level.mesh, body.radius + SKIN
+    (x, y, z), radius = feet, body.radius + SKIN
     reach, top = radius - tolerance, z + height_of(body)
-    low, high = z + radius, top - radius  # the ends of the axis
     least, away = reach * reach, (0.0, 0.0, 0.0)
     ground, rise_x, rise_y = ground_at(level, x, y)
     if ground > z:
@@ -148,33 +168,77 @@ def find_overlap(level: Geometry, body: Body, feet: Point, tolerance: float) -> 
             least, rise = distance * distance, up * distance
             away = -rise_x * rise, -rise_y * rise, rise
 
-    near = search_near(mesh, x, y, radius, z, top)
-    for index in range(near.cells):
-        first, end, query = cell_of(mesh, near, index)
-        for item in range(first, end):
-            if not may_touch(mesh, item, query):
-                continue
-            number = mesh.items[item]
-            a, b, c = corners(mesh.triangles, number, x, y)
-            if max(a[2], b[2], c[2]) <= z or min(a[2], b[2], c[2]) >= top:
-                continue
-            if is_beside(a, b, c, reach) or is_open_door(level, level.doors.of_triangles, number):
-                continue
-            normal = normal_of(a, b, c)
-            aside, nearest = normal[0] * a[0] + normal[1] * a[1], a[2]
-            if normal[2] != 0:
-                nearest += aside / normal[2]  # where the plane meets the axis
-            nearest = min(max(nearest, low), high)
-            distance = normal[2] * (nearest - a[2]) - aside
-            if distance * distance >= least:
-                continue
-            if is_over(a, b, c, normal, nearest):
-                least = distance * distance
-                away = normal[0] * distance, normal[1] * distance, normal[2] * distance
-                continue
-            for _ in range(3):
-                from_edge = away_from_edge(a, b, low, high)
-                if dot(from_edge, from_edge) < least:
-                    least, away = dot(from_edge, from_edge), from_edge
-                a, b, c = b, c, a
+    near, place = search_near(level.mesh, x, y, radius, z, top), START
+    numbers, batch = stack_array(np.uint32), stack_array(np.float64)
+    while place != END:
+        count, place = list_near(level, near, place, numbers)
+        for first in range(0, count, LANES):
+            _load(batch, level.mesh, numbers, first, count, x, y)
+            for lane in range(LANES):
+                _put(batch, lane, _away_from(_corners(batch, lane), radius, reach, z, top))
+            for lane in range(min(count - first, LANES)):
+                to_plane, squared, away_x, away_y, away_z, _ = _results(batch, lane)
+                if max(to_plane, squared) < least:
+                    least, away = squared, (away_x, away_y, away_z)
     return least < reach * reach, away
+
+
+@helper
+def _away_from(triangle: Triangle, radius: float, reach: float, z: float, top: float) -> Results:
+    """The axis's squared distance from the plane and from the triangle, then the vector."""
+    a, b, c = triangle
+    low, high, normal = z + radius, top - radius, normal_of(a, b, c)  # the ends of the axis
+    aside, nearest = normal[0] * a[0] + normal[1] * a[1], a[2]
+    if normal[2] != 0:
+        nearest += aside / normal[2]  # where the plane meets the axis
+    nearest = min(max(nearest, low), high)
+    distance = normal[2] * (nearest - a[2]) - aside
+    away = normal[0] * distance, normal[1] * distance, normal[2] * distance
+    squared = to_plane = distance * distance
+    if not is_over(a, b, c, normal, nearest):
+        away = _shorter(away_from_edge(a, b, low, high), away_from_edge(b, c, low, high))
+        away = _shorter(away, away_from_edge(c, a, low, high))
+        squared = dot(away, away)
+    misses = (
+        (max(a[2], b[2], c[2]) <= z) | (min(a[2], b[2], c[2]) >= top) | is_beside(a, b, c, reach)
+    )
+    return math.inf if misses else to_plane, squared, away[0], away[1], away[2], 0.0
+
+
+@helper
+def _shorter(first: Point, second: Point) -> Point:
+    return second if dot(second, second) < dot(first, first) else first
+
+
+@helper
+def _load(
+    batch: Array, mesh: Mesh, numbers: Array, first: int, count: int, x: float, y: float
+) -> None:
+    """Lay out the next triangles' corners lane by lane. The last one fills any spare lanes."""
+    for lane in range(LANES):
+        a, b, c = corners(mesh.triangles, numbers[np.uint32(min(first + lane, count - 1))], x, y)
+        batch[lane], batch[lane + LANES], batch[lane + 2 * LANES] = a
+        batch[lane + 3 * LANES], batch[lane + 4 * LANES], batch[lane + 5 * LANES] = b
+        batch[lane + 6 * LANES], batch[lane + 7 * LANES], batch[lane + 8 * LANES] = c
+
+
+@helper
+def _corners(batch: Array, lane: int) -> Triangle:
+    return _three(batch, lane), _three(batch, lane + 3 * LANES), _three(batch, lane + 6 * LANES)
+
+
+@helper
+def _results(batch: Array, lane: int) -> Results:
+    return _three(batch, RESULTS + lane) + _three(batch, RESULTS + lane + 3 * LANES)
+
+
+@helper
+def _three(batch: Array, at: int) -> Point:
+    return batch[at], batch[at + LANES], batch[at + 2 * LANES]
+
+
+@helper
+def _put(batch: Array, lane: int, results: Results) -> None:
+    at = RESULTS + lane
+    batch[at], batch[at + LANES], batch[at + 2 * LANES] = results[:3]
+    batch[at + 3 * LANES], batch[at + 4 * LANES], batch[at + 5 * LANES] = results[3:]

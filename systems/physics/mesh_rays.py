@@ -2,12 +2,14 @@
 
 import math
 
+import numpy as np
+
 from ecs.entities import Array
 from ecs.kernels import helper, kernel, subroutine
 from ecs.level.geometry import Geometry
+from ecs.stack import stack_array
 from systems.physics.level_table import geometry_at
-from systems.physics.mesh_grid import cell_of, may_touch, search_near
-from systems.physics.probes import is_open_door
+from systems.physics.mesh_grid import END, START, list_near, search_near
 from systems.physics.triangles import Point, corners, cross, dot, minus
 
 GRAZE = 0.1  # UU; a line may end this far into a surface, as one between feet on a floor does
@@ -29,7 +31,7 @@ def trace_meshes(table: Array, numbers: Array, starts: Array, ends: Array, clear
 @subroutine
 def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) -> float:
     """The share of the line at which it first passes through a triangle, or MISS."""
-    mesh, line, doors = level.mesh, minus(end, start), level.doors.of_triangles
+    mesh, line, numbers = level.mesh, minus(end, start), stack_array(np.uint32)
     span = max(abs(line[0]), abs(line[1]))
     pieces, nearest = math.floor(span / mesh.grid_cell) + 1, MISS
     for piece in range(pieces):
@@ -39,16 +41,13 @@ def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) 
         x, y = start[0] + line[0] * middle, start[1] + line[1] * middle
         z, rise = start[2] + line[2] * middle, abs(line[2]) / pieces / 2 + GRAZE
         near = search_near(mesh, x, y, span / pieces / 2 + GRAZE, z - rise, z + rise)
-        for index in range(near.cells):
-            first, last, query = cell_of(mesh, near, index)
-            for item in range(first, last):
-                if not may_touch(mesh, item, query):
-                    continue
-                number = mesh.items[item]
-                if is_open_door(level, doors, number) or (only_doors and not doors[number]):
-                    continue
-                a, b, c = corners(mesh.triangles, number, start[0], start[1])
-                nearest = min(nearest, _crossing(a, b, c, start[2], line))
+        place = START
+        while place != END:
+            count, place = list_near(level, near, place, numbers)
+            for number in numbers[:count]:
+                if not only_doors or level.doors.of_triangles[number]:
+                    a, b, c = corners(mesh.triangles, number, start[0], start[1])
+                    nearest = min(nearest, _crossing(a, b, c, start[2], line))
     return nearest
 
 
