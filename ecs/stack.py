@@ -12,7 +12,7 @@ STACK_ITEMS = 160
 
 
 def stack_array(dtype: type[np.generic]) -> Array:
-    """STACK_ITEMS uninitialised items. In a kernel, they last until the calling function returns."""
+    """STACK_ITEMS uninitialised items. In a kernel, they last until the caller returns."""
     return np.empty(STACK_ITEMS, dtype)
 
 

@@ -102,4 +102,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(__doc__ if len(sys.argv) > 1 else main())
+    if len(sys.argv) > 1:
+        sys.exit(__doc__)
+    main()

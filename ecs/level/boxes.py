@@ -25,7 +25,7 @@ GUARDS = sum(1 << bit for bit in (6, 13, 20, 27, 42, 57, 59, 61))
 
 def pack_boxes(low: Array, high: Array, cells: Array, items: Array, width: int) -> Array:
     """One box for each item. `low` and `high` are each triangle's corners, (n, 3), in steps."""
-    cell = np.repeat(np.arange(len(cells) - 1), np.diff(cells.astype(np.int64)))
+    cell = np.repeat(np.arange(len(cells) - 1), cells[1:] - cells[:-1])
     row, column = np.divmod(cell, width)
     boxes = np.zeros(len(items), np.int64)
     for axis, bit, bits, origin in (

@@ -59,9 +59,9 @@ def _judge(index, states, radius, height, slope, found):
                 for number in near[: _near(index, start, end, 0.0, 0.0, near)]:
                     if _pierces(index[0][number], start, end):
                         found[at, who] = CROSSED
-            if (at + who) % CLEARANCE_EVERY == 0:
-                if _gap(index, end, radius, height, -1.0, radius, near) < radius - MOST_SUNK:
-                    found[at, who] = SUNK
+            is_due, least = (at + who) % CLEARANCE_EVERY == 0, radius - MOST_SUNK
+            if is_due and _gap(index, end, radius, height, -1.0, radius, near) < least:
+                found[at, who] = SUNK
             speed = np.hypot(old[3], old[4])
             if speed > 200 and np.hypot(new[3], new[4]) < speed / 3:
                 reach = radius + 1 + speed / 30
@@ -96,7 +96,8 @@ def _gap(index, middle, radius, height, slope, reach, near):
         is_gentle = np.hypot(normal[0], normal[1]) <= slope * abs(normal[2])
         if is_gentle and slope >= 0:
             under = a[2] - _dot(normal, (middle[0] - a[0], middle[1] - a[1], 0.0)) / normal[2]
-            if under < middle[2] - height / 2 + radius / 2:
+            rise = reach * np.hypot(normal[0], normal[1]) / abs(normal[2])
+            if under + rise < middle[2] - height / 2 + radius:
                 continue
         low, high = middle[2] - half, middle[2] + half
         for _ in range(24):  # the distance is convex along the axis

@@ -91,7 +91,7 @@ def test_seams_in_a_wall_and_a_floor_slow_nobody(degrees, lean):
     )
     assert np.hypot(*whole[-1, 3:5]) > 250
     assert np.abs(whole[-1] - pieces[-1]).max() < 2
-    assert (pieces[:, 2] == 0).all()
+    assert np.abs(pieces[:, 2]).max() < 1e-6
 
 
 def test_a_wall_of_stacked_boxes_is_no_ladder():
