@@ -97,6 +97,9 @@ function walkAmongObstacles(level, body, [fromX, fromY, fromZ, fromVx, fromVy], 
         return stands ? [x, y, z, vx, vy, 0] : leave(level, body, x, y, z, vx, vy);
       }
       const exit = sideways(away, radius);
+      if (isPastGap(exit.normal, previous, point(fromVx, fromVy, 0))) break;
+      // It may have dropped through a gap; a fall would find that out.
+      if (dot(exit.normal, previous) < 0 && z < fromZ - length - HOVER) break;
       const pushed = push(point(x, y, z), point(vx, vy, 0), exit, previous);
       if (!pushed) break;
       [{ x, y }, { x: vx, y: vy }] = pushed;
@@ -148,6 +151,7 @@ function fall(level, body, [fromX, fromY, fromZ, fromVx, fromVy, fromVz], dt) {
       // Speed is no way up a steep slope.
       const climbs = 0 < normal.z && normal.z < walkableUp(body) && vz - normal.z * into > max(vz, 0);
       const exit = climbs ? sideways(away, radius) : { normal, depth: radius - distance };
+      if (isPastGap(exit.normal, previous, point(fromVx, fromVy, newVz))) break;
       const pushed = push(point(x, y, z), point(vx, vy, vz), exit, previous);
       if (!pushed) break;
       [{ x, y, z }, { x: vx, y: vy, z: vz }] = pushed;
@@ -164,6 +168,11 @@ function sideways(away, radius) {
   if (flat < LEAST_OFFSET) return { normal: NOWHERE, depth: 0 };
   const depth = sqrt(radius * radius - away.z * away.z) - flat;
   return { normal: point(away.x / flat, away.y / flat, 0), depth };
+}
+
+/** Whether two surfaces would squeeze it onward, out of a gap too narrow for it. */
+function isPastGap(normal, previous, heading) {
+  return dot(normal, previous) < 0 && dot(normal, heading) + dot(previous, heading) > 0;
 }
 
 /** The place and velocity after a push out, along any crease with `previous`; null if no way. */

@@ -49,6 +49,12 @@ static way_out sideways(ecs_point away, double radius) {
     return out;
 }
 
+/* Whether two surfaces would squeeze it onward, out of a gap too narrow for it. */
+static bool is_past_gap(ecs_point normal, ecs_point previous, ecs_point heading) {
+    return ecs_dot(normal, previous) < 0 &&
+           ecs_dot(normal, heading) + ecs_dot(previous, heading) > 0;
+}
+
 /* Along any crease with the `previous` surface, which this one then becomes. False if no way. */
 static bool push_out(ecs_motion *at, way_out out, ecs_point *previous) {
     double cosine = ecs_min(ecs_dot(out.normal, *previous), 0);
@@ -101,6 +107,7 @@ static ecs_motion fall_on_mesh(const ecs_level *level, const ecs_settings *body,
             double into = ecs_dot(velocity_of(at), normal);
             if (0 < normal.z && normal.z < up && at.vz - normal.z * into > ecs_max(at.vz, 0))
                 out = sideways(away, radius); /* speed is no way up a steep slope */
+            if (is_past_gap(out.normal, previous, ecs_point_of(from.vx, from.vy, new_vz))) break;
             if (!push_out(&at, out, &previous)) break;
         }
         from.vx = from.vy = 0;
@@ -144,7 +151,11 @@ static ecs_motion walk_among_obstacles(const ecs_level *level, const ecs_setting
                 if (at.vx * from.vx + at.vy * from.vy <= 0) at.vx = at.vy = 0; /* a corner */
                 return stands ? at : leave_floor(level, body, at);
             }
-            if (!push_out(&at, sideways(away, body->capsule_radius + ECS_SKIN), &previous)) break;
+            way_out out = sideways(away, body->capsule_radius + ECS_SKIN);
+            if (is_past_gap(out.normal, previous, ecs_point_of(from.vx, from.vy, 0))) break;
+            /* It may have dropped through a gap; a fall would find that out. */
+            if (ecs_dot(out.normal, previous) < 0 && at.z < from.z - length - HOVER) break;
+            if (!push_out(&at, out, &previous)) break;
         }
     }
     return motion_of(place_of(from), 0, 0, 0);

@@ -21,7 +21,10 @@ from tests.clients.conformance.scenes import ALL_FLAGS, WRAPPING, game_rig, join
 from tests.clients.conformance.trajectories import SETUPS, repeat, trajectories
 from tests.clients.drivers.protocol import MOTION, STEP, Command
 from tests.clients.drivers.session import DrivenPlayer
+from tests.support.meshes import mesh_plan, rubble
 from tests.support.paths import ROOT
+from tests.walkers.clients import ClientJudge
+from tests.walkers.walk import Walk
 
 DEFAULTS = SharedSettings.of(Settings())
 
@@ -29,6 +32,19 @@ DEFAULTS = SharedSettings.of(Settings())
 @pytest.mark.parametrize("setup", SETUPS)
 def test_it_repeats_the_servers_steps_to_the_bit(driver, setup):
     repeat(driver, setup)
+
+
+@cache
+def walk_in_rubble():
+    level = Level.of(mesh_plan(rubble(1)))
+    return level, next(Walk(level.geometry, Settings()).roam(walkers=100, seconds=10))
+
+
+def test_it_repeats_a_crowds_steps_among_rubble_to_the_bit(driver, name):
+    level, stretch = walk_in_rubble()
+    judge = ClientJudge({name: driver}, level, Settings(), every={"Python": 50})
+    assert not judge.faults(stretch)
+    assert judge.repeated[name] > 400
 
 
 def test_it_walks_the_documented_cases_to_the_bit(driver):
