@@ -2,7 +2,7 @@
 
 import { findFloor } from "./mesh-probes.js";
 import { SEGMENT, TOP, groundAt, highestTop } from "./probes.js";
-import { TRIANGLE } from "./triangles.js";
+import { TRIANGLE, boxesOf } from "./triangles.js";
 import { ProtocolError, Reader, decodeText } from "./wire.js";
 
 export const HASH_BYTES = 16;
@@ -45,7 +45,7 @@ export class Level {
   }
 }
 
-const NO_MESH = { triangles: new Float32Array(), meshGrid: null };
+const NO_MESH = { triangles: new Float32Array(), boxes: null, meshGrid: null };
 const NO_PARTS = new Uint16Array();
 const NO_DOORS = Object.freeze({
   names: Object.freeze([]),
@@ -123,7 +123,8 @@ function readMesh(body) {
   corners.forEach((vertex, at) => {
     for (let axis = 0; axis < 3; axis++) triangles[3 * at + axis] = points[3 * vertex + axis];
   });
-  return { triangles, meshGrid: { x, y, cell, width, height, cells, items } };
+  const meshGrid = { x, y, cell, width, height, cells, items };
+  return { triangles, boxes: boxesOf(triangles), meshGrid };
 }
 
 /** `parts` counts the level's segments, solids and triangles. */

@@ -2,8 +2,8 @@
 
 import { SKIN, heightOf } from "./body.js";
 import { groundAt, isOpenDoor, max, min } from "./probes.js";
-import { NO_REST, TRIANGLE, awayFromEdge, corner, dot, isBeside, isOver } from "./triangles.js";
-import { leastOf, mostOf, normalOf, point, restOnEdge } from "./triangles.js";
+import { BOX, HIGH_Z, LOW_Z, NO_REST, TRIANGLE, awayFromEdge, corner, dot } from "./triangles.js";
+import { isBeside, isOver, normalOf, point, restOnEdge } from "./triangles.js";
 
 const { abs, floor, sqrt } = Math;
 
@@ -29,7 +29,7 @@ const cellAt = (offset, count) => (offset > 0 ? floor(min(offset, count - 1)) : 
 
 /** Lower the capsule at (x, y) onto the ground and the triangles that the search accepts. */
 export function findFloor(level, body, x, y, { lowest, highest, leastUp, stepTop }) {
-  const { triangles, meshGrid: grid } = level;
+  const { triangles, boxes, meshGrid: grid } = level;
   const radius = body.capsuleRadius + SKIN;
   const leastWalkable = walkableUp(body);
   const reach = radius - TOLERANCE;
@@ -46,18 +46,19 @@ export function findFloor(level, body, x, y, { lowest, highest, leastUp, stepTop
   for (let line = first; line <= last; line++) {
     const end = grid.cells[line * grid.width + right + 1];
     for (let item = grid.cells[line * grid.width + left]; item < end; item++) {
-      const at = TRIANGLE * grid.items[item];
-      const high = mostOf(triangles, at + 2);
-      if (high < lowest || high <= found.walkableZ || isBeside(triangles, at, x, y, reach)) continue;
-      if (isOpenDoor(level, level.doors.ofTriangles, grid.items[item])) continue;
-      const low = leastOf(triangles, at + 2);
+      const number = grid.items[item];
+      const box = BOX * number;
+      const high = boxes[box + HIGH_Z];
+      if (high < lowest || high <= found.walkableZ || isBeside(boxes, box, x, y, reach)) continue;
+      if (isOpenDoor(level, level.doors.ofTriangles, number)) continue;
+      const low = boxes[box + LOW_Z];
       if (low > top + radius) {
         found.clearBelow = min(found.clearBelow, low);
         continue;
       }
-      const a = corner(triangles, at, x, y);
-      const b = corner(triangles, at + 3, x, y);
-      const c = corner(triangles, at + 6, x, y);
+      const a = corner(triangles, TRIANGLE * number, x, y);
+      const b = corner(triangles, TRIANGLE * number + 3, x, y);
+      const c = corner(triangles, TRIANGLE * number + 6, x, y);
       const normal = normalOf(a, b, c);
       const walkable = abs(normal.z) >= leastWalkable;
       if (!walkable && high > stepTop) {
@@ -98,7 +99,7 @@ const higher = (best, other) => (other.feet > best.feet ? other : best);
 
 /** The shortest vector to the axis from whatever is deepest in the capsule, or null. */
 export function findOverlap(level, body, x, y, z, tolerance) {
-  const { triangles, meshGrid: grid } = level;
+  const { triangles, boxes, meshGrid: grid } = level;
   const radius = body.capsuleRadius + SKIN;
   const reach = radius - tolerance;
   const top = z + heightOf(body);
@@ -118,13 +119,14 @@ export function findOverlap(level, body, x, y, z, tolerance) {
   for (let line = first; line <= last; line++) {
     const end = grid.cells[line * grid.width + right + 1];
     for (let item = grid.cells[line * grid.width + left]; item < end; item++) {
-      const at = TRIANGLE * grid.items[item];
-      if (mostOf(triangles, at + 2) <= z || leastOf(triangles, at + 2) >= top) continue;
-      if (isBeside(triangles, at, x, y, reach)) continue;
-      if (isOpenDoor(level, level.doors.ofTriangles, grid.items[item])) continue;
-      const a = corner(triangles, at, x, y);
-      const b = corner(triangles, at + 3, x, y);
-      const c = corner(triangles, at + 6, x, y);
+      const number = grid.items[item];
+      const box = BOX * number;
+      if (boxes[box + HIGH_Z] <= z || boxes[box + LOW_Z] >= top) continue;
+      if (isBeside(boxes, box, x, y, reach)) continue;
+      if (isOpenDoor(level, level.doors.ofTriangles, number)) continue;
+      const a = corner(triangles, TRIANGLE * number, x, y);
+      const b = corner(triangles, TRIANGLE * number + 3, x, y);
+      const c = corner(triangles, TRIANGLE * number + 6, x, y);
       const normal = normalOf(a, b, c);
       const aside = normal.x * a.x + normal.y * a.y;
       const nearest = min(max(normal.z !== 0 ? a.z + aside / normal.z : a.z, low), high);

@@ -58,7 +58,8 @@ function walk(level, body, from, dt) {
   const lowest = z - max(rise, min(body.maxStepHeight, mostRise(body)));
 
   // Most strides are over gentle ground, and touch nothing else.
-  const [x, y, vx, vy] = withinWorld(body, fromX + fromVx * dt, fromY + fromVy * dt, fromVx, fromVy);
+  const [aheadX, aheadY] = [fromX + fromVx * dt, fromY + fromVy * dt];
+  const [x, y, vx, vy] = withinWorld(body, aheadX, aheadY, fromVx, fromVy);
   const search = searchOf(lowest, z + rise, walkableUp(body));
   const floor = findFloor(level, body, x, y, search);
   if (floor.z > -Infinity) {
@@ -71,11 +72,13 @@ function walk(level, body, from, dt) {
 }
 
 /** First follow the floor, steps included. If there is no room for that, stay at this height. */
-function walkAmongObstacles(level, body, [fromX, fromY, fromZ, fromVx, fromVy], dt, length, gentle) {
+function walkAmongObstacles(level, body, from, dt, length, gentle) {
+  const [fromX, fromY, fromZ, fromVx, fromVy] = from;
   // A step is measured from what it stands on, which at a ledge's edge is above its feet.
   const under = searchOf(gentle.lowest, fromZ + HOVER, 0);
   const base = findFloor(level, body, fromX, fromY, under).contactZ;
-  const stepTop = min((base > -Infinity ? base : fromZ) + body.maxStepHeight, fromZ + mostRise(body));
+  const stepFrom = base > -Infinity ? base : fromZ;
+  const stepTop = min(stepFrom + body.maxStepHeight, fromZ + mostRise(body));
   const search = searchOf(gentle.lowest, gentle.highest, gentle.leastUp, stepTop);
   const radius = body.capsuleRadius + SKIN;
 
@@ -148,8 +151,8 @@ function fall(level, body, [fromX, fromY, fromZ, fromVx, fromVy, fromVz], dt) {
       if (distance < LEAST_OFFSET) break;
       const normal = point(away.x / distance, away.y / distance, away.z / distance);
       const into = dot(point(vx, vy, vz), normal);
-      // Speed is no way up a steep slope.
-      const climbs = 0 < normal.z && normal.z < walkableUp(body) && vz - normal.z * into > max(vz, 0);
+      const isSteep = 0 < normal.z && normal.z < walkableUp(body);
+      const climbs = isSteep && vz - normal.z * into > max(vz, 0); // speed is no way up it
       const exit = climbs ? sideways(away, radius) : { normal, depth: radius - distance };
       if (isPastGap(exit.normal, previous, point(fromVx, fromVy, newVz))) break;
       const pushed = push(point(x, y, z), point(vx, vy, vz), exit, previous);

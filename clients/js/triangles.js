@@ -6,6 +6,7 @@ import { max, min } from "./probes.js";
 const { sqrt } = Math;
 
 export const TRIANGLE = 9; // numbers in each
+export const [BOX, LOW_Z, HIGH_Z] = [6, 4, 5]; // a box is the least and most of x, y and z
 
 export const point = (x, y, z) => ({ x, y, z });
 export const minus = (a, b) => point(a.x - b.x, a.y - b.y, a.z - b.z);
@@ -18,23 +19,23 @@ export function corner(triangles, at, x, y) {
   return point(triangles[at] - x, triangles[at + 1] - y, triangles[at + 2]);
 }
 
-/** The least of one coordinate of a triangle's corners, whose first is `triangles[at]`. */
-export function leastOf(triangles, at) {
-  return min(min(triangles[at], triangles[at + 3]), triangles[at + 6]);
+/** Each triangle's box, which spares most of them a closer look. */
+export function boxesOf(triangles) {
+  const boxes = new Float32Array((triangles.length / TRIANGLE) * BOX);
+  for (let at = 0, box = 0; at < triangles.length; at += TRIANGLE, box += BOX) {
+    for (let axis = 0; axis < 3; axis++) {
+      const [a, b, c] = [triangles[at + axis], triangles[at + 3 + axis], triangles[at + 6 + axis]];
+      boxes[box + 2 * axis] = min(min(a, b), c);
+      boxes[box + 2 * axis + 1] = max(max(a, b), c);
+    }
+  }
+  return boxes;
 }
 
-export function mostOf(triangles, at) {
-  return max(max(triangles[at], triangles[at + 3]), triangles[at + 6]);
-}
-
-/** Whether the box of the triangle that starts at `at` is further than `reach` in x or in y. */
-export function isBeside(triangles, at, x, y, reach) {
-  return (
-    leastOf(triangles, at) - x > reach ||
-    x - mostOf(triangles, at) > reach ||
-    leastOf(triangles, at + 1) - y > reach ||
-    y - mostOf(triangles, at + 1) > reach
-  );
+/** Whether the box that starts at `boxes[box]` is further than `reach` from (x, y) in x or y. */
+export function isBeside(boxes, box, x, y, reach) {
+  if (boxes[box] - x > reach || x - boxes[box + 1] > reach) return true;
+  return boxes[box + 2] - y > reach || y - boxes[box + 3] > reach;
 }
 
 /** Of length 1, with the corners anticlockwise about it. All 0 if the triangle has no area. */

@@ -76,7 +76,8 @@ static int32_t next_listed(search *found) {
 /* The same, without the parts of open doors. */
 static int32_t next_item(search *found) {
     const ecs_level *level = found->level;
-    const uint8_t *doors = found->kind == SOLIDS ? level->doors.of_solids : level->doors.of_segments;
+    const ecs_level_doors *all = &level->doors;
+    const uint8_t *doors = found->kind == SOLIDS ? all->of_solids : all->of_segments;
     int32_t item;
     do item = next_listed(found);
     while (item >= 0 && ecs_is_open_part(level, doors, (size_t)item));

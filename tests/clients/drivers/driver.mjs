@@ -125,7 +125,8 @@ const commands = Object.values({
     const results = new Float32Array((6 * body.remaining) / STEP_BYTES);
     for (let at = 0; body.remaining; at += 6) {
       const [x, y, z] = [body.f32(), body.f32(), body.f32()];
-      const state = { x, y, z, velocityX: body.f32(), velocityY: body.f32(), velocityZ: body.f32() };
+      const [velocityX, velocityY, velocityZ] = [body.f32(), body.f32(), body.f32()];
+      const state = { x, y, z, velocityX, velocityY, velocityZ };
       const [durationUs, buttons] = [body.u16(), body.u16()];
       const input = { durationUs, buttons, moveX: body.f32(), moveY: body.f32() };
       results.set(motion(step(state, input, body.f32(), settings, level)), at);
