@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.simulation.crowd import Crowd
+from tests.simulation.meshes import MeshRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 
@@ -18,6 +19,7 @@ def main(arguments=None):
     parser.add_argument("--jobs", type=_at_least(1), default=1, help="processes to run them in")
     parser.add_argument("--crowd", type=_at_least(8), help="overload it with this many players")
     parser.add_argument("--saving", action="store_true", help="kill nodes under transactions")
+    parser.add_argument("--meshes", action="store_true", help="play on meshes, with doors")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -30,6 +32,8 @@ def main(arguments=None):
         kind, flags = partial(Crowd, size=options.crowd), f" --crowd {options.crowd}"
     elif options.saving:
         kind, flags = SavedWorld, " --saving"
+    elif options.meshes:
+        kind, flags = MeshRun, " --meshes"
     run = partial(simulate, trace=options.trace, kind=kind)
     for outcome in _outcomes(run, seeds, options.jobs):
         seen += outcome.seen

@@ -19,11 +19,11 @@ class Block(NamedTuple):
     sin: float
     height: float
 
-    def wall(self):
+    def wall(self, door=0):
         x, y, width, depth, cos, sin, height = self
         corners = (-width, -depth), (width, -depth), (width, depth), (-width, depth)
         points = [(x + u * cos - v * sin, y + u * sin + v * cos) for u, v in corners]
-        return Wall(points, height=height)
+        return Wall(points, height=height, door=door)
 
     def distance(self, x, y):
         """0 inside."""

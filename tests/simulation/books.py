@@ -74,7 +74,14 @@ class Auditor:
         # The parts that the list leaves out are known to those on it.
         known = [each for part in listed for each in vars(part).values() if _is_part(each)]
         # These grow with rows, levels or components.
-        unbounded = parts.entities, parts.world, parts.levels, parts.traffic, parts.lights
+        unbounded = (
+            parts.entities,
+            parts.world,
+            parts.levels,
+            parts.doors,
+            parts.traffic,
+            parts.lights,
+        )
         owners = [each for each in (*listed, *known) if not any(each is x for x in unbounded)]
         owners.append(parts.world.state(GroundPiles))
         sizes = {

@@ -9,6 +9,7 @@ from ecs_server.client.view import InterpolatedView
 from ecs_server.core.core import Core
 from ecs_server.game.registry import CharacterRegistry
 from ecs_server.game.storage.tables import LightTable
+from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.modules.inventory import operations
 from ecs_server.persistence.committer import Committer
@@ -17,6 +18,7 @@ from ecs_server.recording.recorder import Recorder
 from ecs_server.runtime.lasting_loader import LastingLoader
 from ecs_server.store import score_index, world_records
 from net.replication.compact_lights import LightEncoder
+from net.session.level_service import LevelService
 from net.session.reliable_queue import ReliableQueue
 from net.session.sessions import Sessions
 from net.session.state import TokenTable
@@ -26,6 +28,7 @@ from systems.replication import Backlog, Replication
 from systems.spatial import ranks
 
 BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it breaks
+MESH_BUGS = {}
 
 
 def breaks(invariant, among=BUGS):
@@ -73,6 +76,16 @@ def a_new_level_leaves_characters_where_they_are(patch):
             replace(places, levels)
 
     patch.setattr(SpaceLevels, "replace", without_settling)
+
+
+@breaks("walls", MESH_BUGS)
+def a_door_closes_on_characters(patch):
+    patch.setattr(DoorStates, "_settle_near", _nothing)
+
+
+@breaks("views", MESH_BUGS)
+def clients_are_not_told_of_doors(patch):
+    patch.setattr(LevelService, "announce_doors", _nothing)
 
 
 @breaks("credit")

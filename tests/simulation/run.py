@@ -3,10 +3,12 @@
 import hashlib
 import itertools
 import logging
+import math
 import traceback
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ecs.components import Motion
 from ecs_server.accounts import tickets
@@ -81,6 +83,8 @@ def _without_logs():
 
 
 class Run(Rig):
+    MORE_MISHAPS: ClassVar = {}  # of a subclass, with their rates
+
     def __init__(self, seed, database, trace, budget=None):
         self.seen, self.request_ids = Counter(), itertools.count(1)
         self.stall = self.mute_until = 0.0
@@ -134,6 +138,16 @@ class Run(Rig):
         self.arena = Arena(self.random)
         self.set_levels({MAIN: self.arena.level})
 
+    def distance(self, a, b):
+        """Between two states, as views measure it."""
+        return math.dist(a[1:3], b[1:3])
+
+    def check_places(self):
+        check_places(self.world, self.arena)
+
+    def differences(self):
+        return views.differences(self)
+
     def connect(self, name):
         ticket = tickets.mint(SECRET, name, self.host.unix_time() + 60) * self._has_accounts
         compact, levels = self.random.random() < 0.6, self.random.choice([{}, self._level_cache])
@@ -153,6 +167,8 @@ class Run(Rig):
                     self._do(action, client)
             for action in self._due(mishaps.OF_THE_SERVER | lights.OF_TORCHES | effects.OF_EFFECTS):
                 self._do(action)
+            for action in self._due(self.MORE_MISHAPS):
+                self._do(action)
             if self._has_accounts and self.world.tick % leaderboard.EVERY_TICKS == 0:
                 self.parts.world.later(0, leaderboard.read, self.parts.world, self.seen)
             self.tick()
@@ -168,7 +184,7 @@ class Run(Rig):
                 client.play(0, 0, client.fps, client.stick[2])
             if client.vanished:
                 self.parts.sessions.forget(client.connection)
-        self._await("views", lambda: views.differences(self))
+        self._await("views", self.differences)
         effects.check_delivery(self)
         self.seen["converged"] += len(self.players)
 
@@ -195,7 +211,7 @@ class Run(Rig):
         self._states.update(b"".join(column.tobytes() for column in self.world[Motion]))
         if self._errors:
             raise self._errors[0]
-        check_places(self.world, self.arena)
+        self.check_places()
         self._odometer.check()
         self._auditor.check()
         self._check_endings()

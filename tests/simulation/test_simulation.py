@@ -11,6 +11,7 @@ import pytest
 from tests.simulation import planted
 from tests.simulation.__main__ import main
 from tests.simulation.crowd import Crowd
+from tests.simulation.meshes import MeshRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 
@@ -52,6 +53,19 @@ def test_a_seed_gives_the_same_run_in_another_process(pytestconfig):
 def test_a_planted_bug_is_caught(bug, monkeypatch):
     bug(monkeypatch)
     assert planted.BUGS[bug] in (simulate(seed).broken for seed in HUNTING_SEEDS)
+
+
+def test_every_invariant_holds_on_meshes_with_doors():
+    outcome = simulate(3, kind=MeshRun)
+    assert not outcome.broken, outcome.report(" --meshes")
+    assert all(outcome.seen[each] for each in ("mesh", "move_door", "converged"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.MESH_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_doors_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    assert planted.MESH_BUGS[bug] in (simulate(seed, kind=MeshRun).broken for seed in HUNTING_SEEDS)
 
 
 def test_no_item_is_made_or_lost_as_nodes_are_killed():

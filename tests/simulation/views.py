@@ -1,7 +1,5 @@
 """Once the links are quiet and everyone rests, each client knows the truth."""
 
-import math
-
 import numpy as np
 
 from ecs.components import Motion
@@ -65,7 +63,7 @@ def _of_others(run, client, truths, known):
     characters = seen.keys() - known.keys()
     players = {each.id for each in run.players if each.entity}
     for row, truth in truths:
-        distance = math.dist(me[1:3], truth[1:3])
+        distance = run.distance(me, truth)
         if truth.id not in seen:
             rivals = characters & players if truth.id in players else characters
             has_room = len(rivals) < aoi.max_visible
@@ -83,7 +81,7 @@ def _of_others(run, client, truths, known):
 def _of_lights(run, client, known):
     aoi, me, seen = run.world.settings.aoi, client.truth, client.sees
     for truth, kind, name, columns in known.values():
-        distance = math.dist(me[1:3], truth[1:3])
+        distance = run.distance(me, truth)
         if truth.id not in seen:
             if len(seen) < aoi.max_visible and distance < aoi.enter_radius - ROUNDING:
                 yield f"does not see the {kind} {truth}, {distance:.0f} UU away"
