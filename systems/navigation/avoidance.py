@@ -103,6 +103,10 @@ def lean(
             else:
                 if squared < spacing * spacing:
                     away_x, away_y = _apart(dx, dy, spacing, row, other.row)
+                    if vx * other.vx + vy * other.vy <= 0:
+                        # It queues only behind those that go its way.
+                        back = (away_x * vx + away_y * vy) / (speed * speed)
+                        away_x, away_y = away_x - vx * back, away_y - vy * back
                     push_x, push_y = push_x + 2 * away_x, push_y + 2 * away_y
                 away_x, away_y = _aside(dx, dy, vx - other.vx, vy - other.vy, spacing)
                 push_x, push_y = push_x + away_x, push_y + away_y

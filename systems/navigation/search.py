@@ -11,6 +11,7 @@ from systems.navigation.lookup import clamp, door_allows, is_passable, length
 
 GREED = 1.1  # on the estimate; it saves most of the work on open ground, where many ways tie
 HOP_CELLS = 8.0  # what a hop costs beyond its length and height, since it is walked slowly
+CLIMB_COST = 10.0  # for each UU that a hop rises; such scrambles may fail at another speed
 
 # `seen`, `closed` and `wanted` hold the stamp of the last search in which that was so.
 NODE = np.dtype(
@@ -131,6 +132,7 @@ def _cross(graph: NavGraph, progress: Struct, node: Struct, link: Struct) -> Poi
     from_x, from_y = np.float64(node.x), np.float64(node.y)
     if link.side == HOP:
         hop = length(link.bx - link.ax, link.by - link.ay) + abs(link.bz - link.az)
+        hop += CLIMB_COST * max(link.bz - link.az, 0.0)
         cost = length(link.bx - from_x, link.by - from_y) + hop + HOP_CELLS * graph.grid.cell
         return np.float64(link.ax), np.float64(link.ay), node.cost + cost
     to_x, to_y = clamp(from_x, progress.x0, progress.x1), clamp(from_y, progress.y0, progress.y1)

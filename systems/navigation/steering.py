@@ -236,6 +236,9 @@ def _against_drift(
     gain = clamp((0.7 - grip) / (grip + gait.max_acceleration * sticks.seconds / top), 0.0, 3.0)
     drift = gain * (velocity[1] * x - velocity[0] * y) / (top * max(share, 0.3))
     x, y = x + y * drift, y - x * drift
+    # A light stick also accelerates slowly, so push it fully until the speed is nearly there.
+    if length(velocity[0], velocity[1]) + gait.max_acceleration * sticks.seconds < share * top:
+        share = 1.0
     size = max(share, 2 * gait.input_dead_zone) / length(x, y)
     return x * size, y * size
 

@@ -12,6 +12,9 @@ from ecs_server.game.storage.tables import LightTable
 from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.modules.inventory import operations
+from ecs_server.navigation.baked_level import BakedLevel
+from ecs_server.navigation.bakes import Bakes
+from ecs_server.navigation.navigator import Navigator
 from ecs_server.persistence.committer import Committer
 from ecs_server.persistence.saver import Saver
 from ecs_server.recording.recorder import Recorder
@@ -28,7 +31,7 @@ from systems.replication import Backlog, Replication
 from systems.spatial import ranks
 
 BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it breaks
-MESH_BUGS = {}
+MESH_BUGS, NAVIGATION_BUGS = {}, {}
 
 
 def breaks(invariant, among=BUGS):
@@ -217,3 +220,23 @@ def a_lost_commit_counts_as_made(patch):
 @breaks("lasting", SAVING_BUGS)
 def nobody_takes_over_a_dead_nodes_entities(patch):
     patch.setattr(LastingLoader, "_ours_to_load", lambda self: [])
+
+
+@breaks("ways", NAVIGATION_BUGS)
+def a_new_level_keeps_the_old_bake(patch):
+    reload = Bakes.follow_reloads
+    patch.setattr(Bakes, "follow_reloads", lambda bakes: bakes.finished or reload(bakes))
+
+
+@breaks("orders", NAVIGATION_BUGS)
+def the_game_is_not_told(patch):
+    patch.setattr(Navigator, "_report", _nothing)
+
+
+@breaks("replay", NAVIGATION_BUGS)
+def the_budget_follows_the_machines_speed(patch):
+    def tick(level, entities, rows, walls, budget):
+        return by_work(level, entities, rows, walls, next(speeds))
+
+    by_work, speeds = BakedLevel.tick, iter(np.random.default_rng(0).integers(2, 50, 99_999).tolist())
+    patch.setattr(BakedLevel, "tick", tick)

@@ -12,6 +12,7 @@ from tests.simulation import planted
 from tests.simulation.__main__ import main
 from tests.simulation.crowd import Crowd
 from tests.simulation.meshes import MeshRun
+from tests.simulation.hunt import Hunt
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 
@@ -96,6 +97,19 @@ def test_a_planted_bug_is_caught_by_a_crowd(bug, monkeypatch):
     bug(monkeypatch)
     runs = (simulate(seed, kind=functools.partial(Crowd, size=8)) for seed in range(4, 9))
     assert planted.CROWD_BUGS[bug] in (run.broken for run in runs)
+
+
+def test_every_order_to_an_npc_ends_as_it_should_and_replays_exactly():
+    outcome = simulate(1, kind=Hunt)
+    assert not outcome.broken, outcome.report(" --navigation")
+    assert all(outcome.seen[each] for each in ("arrived", "gone", "door", "certain"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.NAVIGATION_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_navigation_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    assert planted.NAVIGATION_BUGS[bug] in (simulate(seed, kind=Hunt).broken for seed in range(20))
 
 
 def test_a_failure_prints_the_command_that_repeats_it(monkeypatch, capsys):
