@@ -78,7 +78,7 @@ class BakedLevel:
 
     def tick(self, entities: EntityStore, rows: Array, walls: Array, budget: int) -> TickReport:
         """Write the sticks of these rows. `walls` has every row's entry in `Levels.walls`."""
-        if not len(self._queue.members) // 4 <= len(rows) <= len(self._queue.members):
+        if not len(self._queued) // 4 <= len(rows) <= len(self._queued):
             self._make_room(len(rows))
         settings, identity, motion = entities.settings, entities[Identity], entities[Motion]
         walkers = Walkers(
@@ -95,12 +95,13 @@ class BakedLevel:
             bake=self.number,
             tick=entities.tick,
         )
-        waiting, lost = follow_all(self.graph, walkers)
+        waiting, lost = follow_all(self.graph, walkers, self._queued)
         work = searches = 0
         if waiting or not len(rows):  # the second is for `warm_up`
-            work, searches = plan_all(
-                self.graph, walkers, self._queue, self._short, self._long, budget
-            )
+            first = np.empty(1 << waiting.bit_length(), np.int64)
+            chains = first, np.empty(waiting, np.int64), np.empty(waiting, np.int64)
+            queue = SearchQueue(self._queued[:waiting], *chains, self._turns)
+            work, searches = plan_all(self.graph, walkers, queue, self._short, self._long, budget)
         seconds = min(1 / settings.simulation.tick_rate, settings.movement.max_delta_seconds)
         sticks = Sticks(entities[Control].move, motion.yaw, Gait.of(settings.movement), seconds)
         news = steer_all(self.graph, walkers, self._crowd, sticks)
@@ -145,8 +146,7 @@ class BakedLevel:
     def _make_room(self, walkers: int) -> None:
         room, body = 1 << walkers.bit_length(), self._rules.body
         cells = max(2 * room, 256)
-        first, following, members = (np.zeros(each, np.int64) for each in (room, room, room))
-        self._queue = SearchQueue(first, following, members, self._turns)
+        self._queued = np.zeros(room, np.int64)
         self._crowd = NpcGrid(
             neighbours=np.zeros(room, NEIGHBOUR),
             first=np.zeros(cells + 3, np.int32),

@@ -12,6 +12,7 @@ from systems.navigation.lookup import (
     doors_digest,
     is_at_height,
     is_passable,
+    is_within,
     length,
     locate,
     nearest_in,
@@ -47,8 +48,11 @@ LEAVE = 1.2  # times `within`; a follower sets off again when its target is this
 
 
 @kernel
-def follow_all(graph: NavGraph, walkers: Walkers) -> tuple[int, int]:
-    """Bring every order up to date. Returns how many wait for a search, and how many are LOST."""
+def follow_all(graph: NavGraph, walkers: Walkers, queued: Array) -> tuple[int, int]:
+    """Bring every order up to date, and list the rows that wait for a search in `queued`.
+
+    Returns their count, and how many targets are LOST.
+    """
     waiting, lost, number, digest = 0, 0, -1, 0
     for row in walkers.rows:
         order, doors = walkers.orders[row], level_of(walkers, row).doors.open
@@ -69,18 +73,31 @@ def follow_all(graph: NavGraph, walkers: Walkers) -> tuple[int, int]:
             give_up(order, UNREACHABLE)
         elif _find_goal(graph, doors, walkers, row):
             _follow(graph, doors, walkers, row)
+        queued[waiting] = row
         waiting += order.search != NO_SEARCH
         lost += order.goal_kind == CHARACTER and order.target_row == LOST
     return waiting, lost
 
 
-@subroutine
+@helper
 def _track(graph: NavGraph, doors: Array, walkers: Walkers, row: int) -> None:
     """Keep a character's area. In the air, it stays on the surface that it left."""
     order, (x, y, z) = walkers.orders[row], feet_of(walkers, row)
-    in_air, number = walkers.velocity[row, 2] != 0, NOWHERE
-    if order.bake != walkers.bake:
-        order.bake, order.goal_moved = walkers.bake, True
+    if order.bake == walkers.bake and order.area != NOWHERE:
+        area = graph.areas[order.area]
+        if is_within(area, x, y) and is_at_height(graph, area, z) and area.door == 0:
+            order.x, order.y, order.z = x, y, clamp(z, area.z0, area.z1)
+            return
+    _change_area(graph, doors, order, (x, y, z), walkers.velocity[row, 2] != 0, walkers.bake)
+
+
+@subroutine
+def _change_area(
+    graph: NavGraph, doors: Array, order: Struct, feet: Point, in_air: bool, bake: int
+) -> None:
+    (x, y, z), number = feet, NOWHERE
+    if order.bake != bake:
+        order.bake, order.goal_moved = bake, True
         order.goal_area, order.search = NOWHERE, NO_SEARCH
         forget_way(order)
     elif order.area != NOWHERE:

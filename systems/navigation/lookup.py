@@ -121,7 +121,7 @@ def _nearest_in_tile(
     return best, least
 
 
-@subroutine
+@helper
 def cast(
     graph: NavGraph, doors: Array, number: int, line: tuple[float, float, float, float]
 ) -> tuple[int, int]:
@@ -129,6 +129,20 @@ def cast(
 
     Returns the last area, and the side of it that stopped the line, or -1 if the line got there.
     """
+    if is_within(graph.areas[number], line[2], line[3]):
+        return number, -1
+    return _cast_across(graph, doors, number, line)
+
+
+@helper
+def is_within(area: Struct, x: float, y: float) -> bool:
+    return bool(area.x0 <= x <= area.x1 and area.y0 <= y <= area.y1)
+
+
+@subroutine
+def _cast_across(
+    graph: NavGraph, doors: Array, number: int, line: tuple[float, float, float, float]
+) -> tuple[int, int]:
     x, y, to_x, to_y = line
     dx, dy = to_x - x, to_y - y
     while True:

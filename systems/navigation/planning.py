@@ -28,12 +28,13 @@ NOBODY = -1
 
 
 class SearchQueue(NamedTuple):
-    """Chains the NPCs that wait for one goal, by their places in `Walkers.rows`."""
+    """Chains the NPCs that wait for one goal, by their places in `waiting`."""
 
+    waiting: Array  # (n,) rows, in order
     first: Array  # (a power of two,) by the low bits of the goal's area
     following: Array  # (n,) the next in the chain
     members: Array  # (n,) the rows that the search in hand is for
-    turns: Array  # (2,) whose turn it is, in the short queue and in the long
+    turns: Array  # (2,) the row that had the last turn, in the short queue and in the long
 
 
 @kernel
@@ -46,26 +47,30 @@ def plan_all(
     budget: int,
 ) -> tuple[int, int]:
     """Returns the work done, and the searches begun."""
-    count, work, begun, has_long = len(walkers.rows), 0, 0, False
+    count, work, begun, has_long = len(queue.waiting), 0, 0, False
     queue.first[:] = NOBODY
     for place in range(count):
-        order = walkers.orders[walkers.rows[place]]
-        if order.search != NO_SEARCH:
-            chain = order.goal_area & (len(queue.first) - 1)
-            queue.following[place], queue.first[chain] = queue.first[chain], place
-            has_long |= order.search != QUEUED
+        order = walkers.orders[queue.waiting[place]]
+        chain = order.goal_area & (len(queue.first) - 1)
+        queue.following[place], queue.first[chain] = queue.first[chain], place
+        has_long |= order.search != QUEUED
 
     for lane in range(2):
         search, state = (long, QUEUED_LONG) if lane else (short, QUEUED)
         most = budget // 2 if has_long and not lane else budget
         members = _running(walkers, queue, long) if lane and has_long else 0
-        for _ in range(count + 1):
+        place = 0
+        while place < count and queue.waiting[place] <= queue.turns[lane]:
+            place += 1
+        place -= 1
+        for _ in range(count + 1 if count else 0):
             if work >= most:
                 break
             if not members:
-                place = queue.turns[lane] = (queue.turns[lane] + 1) % count
-                if walkers.orders[walkers.rows[place]].search != state:
+                place = (place + 1) % count
+                if walkers.orders[queue.waiting[place]].search != state:
                     continue
+                queue.turns[lane] = queue.waiting[place]
                 members, spent = _gather(graph, walkers, queue, search, place)
                 work, begun = work + spent, begun + (members > 0)
             if members:
@@ -89,7 +94,7 @@ def _gather(
     graph: NavGraph, walkers: Walkers, queue: SearchQueue, search: PathSearch, place: int
 ) -> tuple[int, int]:
     """Begin a search for all who wait as this one does. Returns their count, and the work."""
-    leader = walkers.rows[place]
+    leader = queue.waiting[place]
     if not _can_start(walkers, leader):
         return 0, 0
     first, doors = walkers.orders[leader], level_of(walkers, leader).doors.open
@@ -99,7 +104,7 @@ def _gather(
     zone, connects = NOWHERE, False
     place = queue.first[goal & (len(queue.first) - 1)]
     while place != NOBODY:
-        row, place = walkers.rows[place], queue.following[place]
+        row, place = queue.waiting[place], queue.following[place]
         order = walkers.orders[row]
         is_alike = order.search == state and order.goal_area == goal and order.doors == first.doors
         if not (is_alike and _can_start(walkers, row)):
@@ -129,7 +134,7 @@ def _note_ends(walkers: Walkers, members: Array) -> None:
 def _running(walkers: Walkers, queue: SearchQueue, search: PathSearch) -> int:
     """List those for whom the long search goes on. They may have walked on meanwhile."""
     members = 0
-    for row in walkers.rows:
+    for row in queue.waiting:
         order = walkers.orders[row]
         if order.search != RUNNING_LONG:
             continue
