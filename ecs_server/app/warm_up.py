@@ -38,8 +38,6 @@ from systems.aoi import AoI
 from systems.movement import body_of
 from systems.navigation.graph import BakeRules
 
-_BAKE_RULES = BakeRules(body_of(Settings()), 16.0, 0.0)
-
 
 class Feature(StrEnum):
     """A group of kernels. `kernel_loader.py` says which a server needs."""
@@ -64,7 +62,7 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.MESHES: [_warm_up_meshes, floors.warm_up],
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
-        Feature.NAVIGATION: [_warm_up_bake, _warm_up_walkers],
+        Feature.NAVIGATION: _navigation_scenes() if Feature.NAVIGATION in features else [],
     }
     load_kernels([scene for each in Feature if each in features for scene in scenes[each]])
 
@@ -124,16 +122,17 @@ def _warm_up_meshes() -> None:
         parts.movement.run(parts.entities)
 
 
-def _warm_up_bake() -> None:
+def _navigation_scenes() -> list[Callable[[], None]]:
+    """Its kernels must be imported before a scene is listed, and no other server imports them."""
+    from ecs_server.navigation.baked_level import BakedLevel
     from systems.navigation.baking import bake
 
-    bake(PLANE, _BAKE_RULES)
+    rules = BakeRules(body_of(Settings()), 16.0, 0.0)
 
+    def bake_the_plane() -> None:
+        bake(PLANE, rules)
 
-def _warm_up_walkers() -> None:
-    from ecs_server.navigation.baked_level import BakedLevel
-
-    BakedLevel(None, PLANE, _BAKE_RULES, 1).warm_up()
+    return [bake_the_plane, BakedLevel(None, PLANE, rules, 1).warm_up]
 
 
 def _warm_up_unreliable() -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ecs.entities import EntityStore
 from ecs.level.table import Terrain
+from ecs_server.game.events import CallFailed
 from ecs_server.game.ports import JobPort
 from ecs_server.game.promise import Promise
 from ecs_server.levels.spaces import SpaceLevels
@@ -72,9 +73,10 @@ class Bakes:
             self._latest[level] = baked
         elif key not in self._waiters:
             terrain, name = self._entities.levels.terrains[level], self._name(level)
-            job = self._jobs.run_job(self._prepare, key, terrain, name)
-            self._waiters[key] = []
-            job.when_settled(partial(self._adopt, key, terrain, name, job))
+            with suppress(CallFailed):  # too many calls are under way; the next tick asks again
+                job = self._jobs.run_job(self._prepare, key, terrain, name)
+                self._waiters[key] = []
+                job.when_settled(partial(self._adopt, key, terrain, name, job))
         return baked
 
     def latest(self, level: int) -> "BakedLevel | None":
@@ -83,7 +85,9 @@ class Bakes:
 
     async def wait_for(self, level: int) -> None:
         while not self.current(level):
-            self._waiters[self._key(level)].append(done := Promise())
+            if (waiters := self._waiters.get(self._key(level))) is None:
+                raise CallFailed("the level cannot be baked while so many calls are under way")
+            waiters.append(done := Promise())
             await done
 
     def preview(self, level: int) -> NavGraph | None:

@@ -151,11 +151,12 @@ class Navigator(System):
         return int(self._entities.levels.numbers(np.array([space]))[0])
 
     def _by_level(self, spaces: Array) -> Iterator[tuple[int, Array | slice]]:
-        """Each level that one of `spaces` is on, with those spaces' indexes."""
+        """Each level that one of `spaces` is on, with those spaces' indexes. Copies count once."""
         if len(self._entities.levels.terrains) > 1:
-            numbers = self._entities.levels.numbers(spaces)
-            for level in np.flatnonzero(np.bincount(numbers)).tolist():
-                yield level, np.flatnonzero(numbers == level)
+            versions = self._entities.levels.versions(spaces)
+            for version in np.flatnonzero(np.bincount(versions)).tolist():
+                chosen = np.flatnonzero(versions == version)
+                yield self._level_of(spaces[chosen[0]]), chosen
         elif len(spaces):
             yield 0, slice(None)
 

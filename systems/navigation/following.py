@@ -39,6 +39,7 @@ from systems.navigation.walkers import (
     give_up,
     goal_of,
     level_of,
+    load_ahead,
     point_of,
 )
 
@@ -54,7 +55,8 @@ def follow_all(graph: NavGraph, walkers: Walkers, queued: Array) -> tuple[int, i
     Returns their count, and how many targets are LOST.
     """
     waiting, lost, number, digest = 0, 0, -1, 0
-    for row in walkers.rows:
+    for place, row in enumerate(walkers.rows):
+        load_ahead(graph, walkers, place)
         order, doors = walkers.orders[row], level_of(walkers, row).doors.open
         if order.status != MOVING and order.status != ARRIVED:
             continue

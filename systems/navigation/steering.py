@@ -28,6 +28,7 @@ from systems.navigation.walkers import (
     forget_way,
     give_up,
     level_of,
+    load_ahead,
 )
 from systems.physics.walking import Gait, Vector
 
@@ -53,7 +54,8 @@ def steer_all(graph: NavGraph, walkers: Walkers, crowd: NpcGrid, sticks: Sticks)
     """Write the sticks. Returns how many NPCs have news for the game."""
     sort_crowd(crowd, walkers)
     news = 0
-    for row in walkers.rows:
+    for place, row in enumerate(walkers.rows):
+        load_ahead(graph, walkers, place)
         order = walkers.orders[row]
         x = y = 0.0
         if order.status == MOVING or order.status == ARRIVED:

@@ -68,19 +68,12 @@ def _is_bare(
     """Whether a tile and its ring have only gentle ground, or nothing; and the ground's range."""
     level, body, half = surveyor.level, surveyor.body, TILE * grid.cell / 2
     x, y = grid.x + place[0] * grid.cell + half, grid.y + place[1] * grid.cell + half
-    reach, mesh = half + 2 * grid.cell, level.mesh
-    left, right, first, last = cells_near(mesh, x, y, reach + body.radius + 1)
-    for line in range(first, last + 1):
-        if (
-            mesh.cells[line * mesh.grid_width + left]
-            < mesh.cells[line * mesh.grid_width + right + 1]
-        ):
-            return False, 0.0, 0.0
-    if len(mesh.triangles) and not len(level.heights):
-        return True, math.inf, -math.inf
-    if max(abs(x), abs(y)) + reach > body.half_extent or grid.cell > body.radius:
+    reach = half + 2 * grid.cell
+    if _has_obstacles(level, x, y, reach + body.radius + 1):
         return False, 0.0, 0.0
-    if not is_open(level, x, y, reach + body.radius + 1):
+    if len(level.mesh.triangles) and not len(level.heights):
+        return True, math.inf, -math.inf
+    if max(abs(x), abs(y)) + reach > body.half_extent:
         return False, 0.0, 0.0
     if not len(level.heights):
         return True, level.ground_z, level.ground_z
@@ -101,6 +94,28 @@ def _is_bare(
             low, high = min(low, a, b, c, d), max(high, a, b, c, d)
     step = level.ground_z_step
     return True, level.ground_z + low * step, level.ground_z + high * step
+
+
+@helper
+def _has_obstacles(level: Geometry, x: float, y: float, reach: float) -> bool:
+    """Whether the level's grids list anything near. Their own look-ups would stop at the rim."""
+    mesh = level.mesh
+    if _meets(x - mesh.grid_x, reach, mesh.grid_width * mesh.grid_cell) and _meets(
+        y - mesh.grid_y, reach, mesh.grid_height * mesh.grid_cell
+    ):
+        left, right, first, last = cells_near(mesh, x, y, reach)
+        for line in range(first, last + 1):
+            cell = line * mesh.grid_width
+            if mesh.cells[cell + left] < mesh.cells[cell + right + 1]:
+                return True
+    is_in_grid = _meets(x - level.grid_x, reach, level.grid_width * level.grid_cell)
+    is_in_grid &= _meets(y - level.grid_y, reach, level.grid_height * level.grid_cell)
+    return is_in_grid and not is_open(level, x, y, reach)
+
+
+@helper
+def _meets(offset: float, reach: float, size: float) -> bool:
+    return -reach <= offset <= size + reach
 
 
 @helper

@@ -102,7 +102,7 @@ def _try_hop(
         before, state = state, _step(surveyor, state, seconds, (-closed, whole(spot.door)))
         x, y, z = state[:3]
         has_fallen |= state[5] != 0
-        if z < spot.z - surveyor.max_drop:
+        if has_fallen and z < spot.z - surveyor.max_drop:
             return False, True, (x, y, z)
         if state[5] != 0:
             continue

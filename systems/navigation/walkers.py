@@ -7,7 +7,8 @@ import numpy as np
 from ecs.entities import Array
 from ecs.kernels import helper
 from ecs.level.geometry import Geometry
-from systems.navigation.graph import Point, Struct
+from ecs.memory import prefetch
+from systems.navigation.graph import SIDES, NavGraph, Point, Struct
 from systems.navigation.orders import ARRIVED, HAS_ARRIVED, NO_SEARCH, NO_WAY, QUEUED
 from systems.physics.level_table import geometry_at
 
@@ -34,6 +35,18 @@ class Walkers(NamedTuple):
 def level_of(walkers: Walkers, row: int) -> Geometry:
     """With the doors of its space."""
     return geometry_at(walkers.levels, walkers.level_numbers[row])
+
+
+@helper
+def load_ahead(graph: NavGraph, walkers: Walkers, place: int) -> None:
+    """On a large level, most of a tick would be spent waiting for areas to come from memory."""
+    if place + 8 < len(walkers.rows):
+        prefetch(walkers.orders, walkers.rows[place + 8], 1)
+        row = walkers.rows[place + 4]
+        area = walkers.orders[row].area
+        prefetch(graph.areas, area, 1)
+        prefetch(graph.first_link, SIDES * area, SIDES)
+        prefetch(walkers.paths, row, 4)
 
 
 @helper

@@ -238,5 +238,8 @@ def the_budget_follows_the_machines_speed(patch):
     def tick(level, entities, rows, walls, budget):
         return by_work(level, entities, rows, walls, next(speeds))
 
-    by_work, speeds = BakedLevel.tick, iter(np.random.default_rng(0).integers(2, 50, 99_999).tolist())
+    by_work, speeds = (
+        BakedLevel.tick,
+        iter(np.random.default_rng(0).integers(2, 50, 99_999).tolist()),
+    )
     patch.setattr(BakedLevel, "tick", tick)

@@ -9,14 +9,18 @@ import numpy as np
 import pytest
 
 from ecs.kernels import compiled_count
+from ecs.settings import Settings
 from ecs_server import Arrived, Game, MoveStatus, NavigationNotReady, NoWay, Pace
 from ecs_server.app.assembly import build_offline
 from ecs_server.levels.level import MAIN, Level
+from ecs_server.levels.plan import Plan
 from ecs_server.recording.replayer import Replayer
 from ecs_server.runtime.bundle import GameBundle
 from ecs_server.testing import Playtest
+from systems.movement import body_of
 from systems.navigation import baking
-from tests.support.levels import box
+from systems.navigation.graph import BakeRules
+from tests.support.levels import box, ground_of
 from tests.support.navigation import NavigationRig, two_rooms, walked
 from tests.support.rig import Rig, record
 
@@ -109,6 +113,14 @@ def test_a_level_past_the_limits_is_named_in_the_log_and_has_no_ways(bakes, capl
     assert "the main level" in caplog.text
     assert "raise world.navigation_cell_size" in caplog.text
     assert rig.walk((0, 0), (100, 0))[0] == NoWay("unreachable")
+
+
+def test_open_ground_is_one_area_a_tile():
+    plan = Plan([box(0, 0, 50, 50)], ground=ground_of(lambda x, y: x / 10, 201))
+    graph = baking.bake(Level.of(plan).geometry, BakeRules(body_of(Settings()), 17.0, 300.0))
+    tiles = graph.grid.width * graph.grid.height
+    assert tiles < len(graph.areas) < tiles + 40
+    assert graph.areas["zone"].max() == 0
 
 
 wandering = Game()
