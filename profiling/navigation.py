@@ -88,11 +88,17 @@ def crowd_of(
         crowd.run(1)
     start = (*level.spawns[0], *level.spawn_heights[:1])
     places: list[Array] = []
+
+    def has_way_there_and_back(place: Array) -> bool:
+        return all(world.find_path(*ends) is not None for ends in ((start, place), (place, start)))
+
     while len(places) < players + npcs:
         around = world.random.uniform((-reach, -reach, -3000), (reach, reach, 3000), (2000, 3))
         found = world.nearest_walkable(around if level.spawn_heights else around[:, :2], within=100)
         found = found[~np.isnan(found[:, 0])]
-        places += [each for each in found if world.find_path(start, each) is not None]
+        if level.spawn_heights:  # a mesh has roofs and pits; the town is all in one piece
+            found = np.array([each for each in found if has_way_there_and_back(each)])
+        places += [*found]
     for player, (x, y, z) in zip(world.characters(world.players()), places, strict=False):
         player.teleport(x, y, z=z)
     for x, y, z in places[players : players + npcs]:

@@ -150,7 +150,7 @@ class BakedLevel:
         self._crowd = NpcGrid(
             neighbours=np.zeros(room, NEIGHBOUR),
             first=np.zeros(cells + 3, np.int32),
-            gathered=np.zeros(cells, np.int32),
+            gathered=np.zeros((cells, 2), np.int32),
             spacing=SPACING * body.radius,
             height=0.75 * height_of(body),
         )

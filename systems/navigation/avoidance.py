@@ -30,7 +30,7 @@ class NpcGrid(NamedTuple):
 
     neighbours: Array  # (n,) NEIGHBOUR
     first: Array  # (a power of two + 3,) cell c has neighbours[first[c + 1]:first[c + 2]]
-    gathered: Array  # (that power of two,) how many rest at each goal
+    gathered: Array  # (that power of two, 2) how many rest at each goal, and how many have arrived
     spacing: float  # UU that they keep between their axes
     height: float  # UU; those further above or below are on another floor
 
@@ -53,7 +53,8 @@ def sort_crowd(crowd: NpcGrid, walkers: Walkers) -> None:
         each.space, each.row, each.gathering = walkers.spaces[row], row, -1
         if order.status == ARRIVED or order.held:
             each.gathering = gathering_of(crowd, order)
-            crowd.gathered[each.gathering] += 1
+            crowd.gathered[each.gathering, 0] += 1
+            crowd.gathered[each.gathering, 1] += order.status == ARRIVED
 
 
 @helper

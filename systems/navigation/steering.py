@@ -35,6 +35,7 @@ from systems.physics.walking import Gait, Vector
 LEAN_TICKS = 2  # between looks at the neighbours; twice that for one at rest
 MIN_HEADWAY = 0.35  # of its speed, however hard it is pushed, so that no crowd ever jams
 SHUFFLE = 0.4  # the stick with which those at rest make room
+RING_FILLED = 0.7  # of the places around a target; then further followers wait behind
 PROBE_SECONDS = 0.15  # how far ahead it feels for the edge of the areas
 STILL_SECONDS = 0.75  # without getting anywhere, before it steps aside and looks for a new way
 MAX_STRIKES = 6  # times that it does so before it gives up
@@ -124,13 +125,22 @@ def _consider_neighbours(
     order = walkers.orders[row]
     push = lean(crowd, walkers, row, heading[0] * speed, heading[1] * speed)
     order.push_x, order.push_y, is_blocked = push
+    dx, dy = order.goal_x - order.x, order.goal_y - order.y
+    distance, is_follower = length(dx, dy), order.goal_kind >= CHARACTER
+    if is_follower and order.status == ARRIVED and distance > 0:
+        # It makes room by going round its target, neither out of reach nor into it.
+        inward = (order.push_x * dx + order.push_y * dy) / (distance * distance)
+        if distance > order.within if inward < 0 else distance < crowd.spacing:
+            order.push_x, order.push_y = order.push_x - dx * inward, order.push_y - dy * inward
     if order.status == MOVING:
-        edge = order.within + 0.8 * crowd.spacing * math.sqrt(
-            crowd.gathered[gathering_of(crowd, order)]
+        goal = gathering_of(crowd, order)
+        resting, arrived = crowd.gathered[goal, 0], crowd.gathered[goal, 1]
+        is_near = distance <= order.within + 0.8 * crowd.spacing * math.sqrt(resting)
+        has_room = (
+            is_follower and arrived < RING_FILLED * 2 * math.pi * order.within / crowd.spacing
         )
-        is_near = length(order.goal_x - order.x, order.goal_y - order.y) <= edge
-        order.held = is_blocked and is_near and order.direct
-        if order.held and order.goal_kind < CHARACTER:
+        order.held = is_blocked and is_near and order.direct and not has_room
+        if order.held and not is_follower:
             order.held = False
             arrive(order)
         elif order.held and speed > 0:

@@ -43,9 +43,7 @@ def test_a_guard_patrols_round_a_wall_until_the_level_shuts_it_in(tmp_path):
         eventually(lambda: "no way: unreachable" in server.log)
         assert server.log.count("walkable areas") == 2
         assert server.metric("ecs_compiled_kernels") == compiled
-        print(
-            server.log, server.metric("ecs_ticks_skipped_total")
-        )
+        print(server.log, server.metric("ecs_ticks_skipped_total"))
     replay = [*COMMAND, "replay", "game.rec", "--game", "game.py"]
     replayed = subprocess.run(replay, cwd=tmp_path, capture_output=True, text=True)
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr

@@ -7,8 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.simulation.crowd import Crowd
-from tests.simulation.meshes import MeshRun
 from tests.simulation.hunt import Hunt
+from tests.simulation.meshes import MeshRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 

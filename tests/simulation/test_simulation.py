@@ -11,8 +11,8 @@ import pytest
 from tests.simulation import planted
 from tests.simulation.__main__ import main
 from tests.simulation.crowd import Crowd
-from tests.simulation.meshes import MeshRun
 from tests.simulation.hunt import Hunt
+from tests.simulation.meshes import MeshRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 

@@ -38,11 +38,11 @@ def test_a_crowd_with_one_goal_makes_one_search_and_gathers_there_apart_and_at_r
     rig.tick()
     assert rig.counts.searches == 1
     rig.finish(rows)
-    rig.run(6)
+    rig.run(12)
     assert (rig.api.move_status(rows) == MoveStatus.ARRIVED).all()
     assert np.linalg.norm(rig.places(rows) - (2200, -600, 0), axis=1).max() < 900
-    assert closest_pairs(rig.places(rows)).min() > 0.8 * DIAMETER
-    assert np.mean(rig.api[Motion].velocity[rows].any(axis=1)) < 0.1
+    assert closest_pairs(rig.places(rows)).min() > 0.9 * DIAMETER
+    assert not rig.api[Motion].velocity[rows].any()
 
 
 def test_two_crowds_pass_each_other_in_a_doorway_for_one():
@@ -70,7 +70,7 @@ def test_a_pack_surrounds_its_target_and_those_on_one_spot_part():
     rig.run(10)
     assert closest_pairs(rig.places(rows)).min() > 0.8 * DIAMETER
     assert np.linalg.norm(rig.places(rows) - sheep.position, axis=1).max() < 450
-    assert 3 <= np.sum(rig.api.move_status(rows) == MoveStatus.ARRIVED) < 20
+    assert 5 <= np.sum(rig.api.move_status(rows) == MoveStatus.ARRIVED) < 20
 
 
 def test_long_searches_keep_to_the_budget_and_hold_up_no_short_one():
