@@ -1,4 +1,5 @@
 import re
+import signal
 from contextlib import ExitStack, closing
 from functools import cache
 
@@ -48,9 +49,16 @@ def driver(driver_of, name):
     return driver_of(name)
 
 
-@pytest.fixture(scope="package")
-def server(tmp_path_factory):
+@pytest.fixture
+def server(shared_server):
     """A real server of the suite's game on a mesh level, with a WebSocket `url`."""
+    shared_server.process.send_signal(signal.SIGCONT)
+    yield shared_server
+    shared_server.process.send_signal(signal.SIGSTOP)  # or it would tick through all other tests
+
+
+@pytest.fixture(scope="package")
+def shared_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     (folder / "served.py").write_text(
         f"import sys; sys.path.append({str(ROOT)!r})\nfrom tests.clients.served_game import game"
@@ -72,3 +80,4 @@ def server(tmp_path_factory):
         found = eventually(lambda: re.search(r"WebSocket players at (ws://\S+:(\d+)/)", server.log))
         server.url, server.websocket_port = found[1], int(found[2])
         yield server
+        server.process.send_signal(signal.SIGCONT)

@@ -22,42 +22,38 @@ from tests.clients.drivers.session import DrivenPlayer, DrivenSession
 pytestmark = pytest.mark.parametrize("name", ["C"], ids=[""])
 
 ARM = platform.machine() in ("arm64", "aarch64")
-NATIVE = ("-O2", "-mcpu=native" if ARM else "-march=native")
-PHYSICS = "level", "probes", "travel", "walking", "triangles", "mesh_probes", "mesh_travel"
-STEPPING = [CLIENT / "src" / f"{each}.c" for each in (*PHYSICS, "self_test", "sha256")]
+FUSING = "-O2", "-mcpu=native" if ARM else "-march=native", "-ffp-contract=fast"
+SELF_TESTED = "level", "probes", "travel", "walking", "self_test", "sha256"
 
 
 @pytest.fixture
 def internals(program, tmp_path, name):
-    def said(job, *flags):
-        sources = *STEPPING, HERE / "internals.c"
-        return run(build_as_one(program("cc", "gcc"), tmp_path, flags, *sources), job)
+    def built(*flags):
+        sources = *(CLIENT / "src" / f"{each}.c" for each in SELF_TESTED), HERE / "internals.c"
+        return build_as_one(program("cc", "gcc"), tmp_path, flags, *sources)
 
-    return said
+    return built
 
 
-def test_built_as_unreal_builds_it_it_repeats_the_servers_steps(program, name):
-    with closing(drivers.c(program, (*CPP, *NATIVE))) as driver:
+def test_as_optimised_cpp_that_may_fuse_it_repeats_the_servers_steps(program, name):
+    """As Unreal builds it. The sources' own pragmas must forbid contraction."""
+    with closing(drivers.c(program, (*CPP, *FUSING))) as driver:
         for setup in SETUPS:
             repeat(driver, setup)
 
 
-def test_the_self_test_catches_fast_math(internals):
-    assert internals("self-test", *C99, "-O1", "-ffast-math") == "inexact\n"
+def test_the_self_test_catches_fast_math_and_the_hash_is_sha256_even_so(internals):
+    built = internals(*C99, "-O1", "-ffast-math")
+    assert run(built, "self-test") == "inexact\n"
+    every_padding = [hashlib.sha256(bytes(range(size))).hexdigest() for size in range(200)]
+    assert run(built, "sha256").split() == every_padding
 
 
-def test_the_self_test_catches_contraction_which_the_sources_forbid(internals):
+def test_the_self_test_catches_contraction(internals):
     features = Path("/proc/cpuinfo")
     if not (ARM or (features.exists() and " fma " in features.read_text())):
         pytest.skip("this processor has no fused multiply-add")
-    fusing = "-std=gnu99", *NATIVE, "-ffp-contract=fast"
-    assert internals("self-test", *fusing) == "exact\n"
-    assert internals("self-test", *fusing, "-DECS_NO_FP_PRAGMAS") == "inexact\n"
-
-
-def test_its_hash_is_sha256_at_every_padding(internals):
-    expected = [hashlib.sha256(bytes(range(size))).hexdigest() for size in range(200)]
-    assert internals("sha256", *C99).split() == expected
+    assert run(internals(*C99, *FUSING, "-DECS_NO_FP_PRAGMAS"), "self-test") == "inexact\n"
 
 
 def test_it_sends_the_python_clients_very_bytes_at_the_same_times(driver):

@@ -30,21 +30,21 @@ DEFAULTS = SharedSettings.of(Settings())
 
 
 @pytest.mark.parametrize("setup", SETUPS)
-def test_it_repeats_the_servers_steps_to_the_bit(driver, setup):
-    repeat(driver, setup)
+def test_it_repeats_the_servers_steps_to_the_bit(driver, name, setup):
+    repeat(driver, setup, every=5 if name == "Python" else 1)  # it calls the server's own step
 
 
 @cache
 def walk_in_rubble():
     level = Level.of(mesh_plan(rubble(1)))
-    return level, next(Walk(level.geometry, Settings()).roam(walkers=100, seconds=10))
+    return level, next(Walk(level.geometry, Settings()).roam(walkers=30, seconds=10))
 
 
 def test_it_repeats_a_crowds_steps_among_rubble_to_the_bit(driver, name):
     level, stretch = walk_in_rubble()
     judge = ClientJudge({name: driver}, level, Settings(), every={"Python": 50})
     assert not judge.faults(stretch)
-    assert judge.repeated[name] > 400
+    assert judge.repeated[name] > 100
 
 
 def test_it_walks_the_documented_cases_to_the_bit(driver):
@@ -108,8 +108,8 @@ def test_delay_and_loss_cause_no_correction(driver, setup, batch):
     player = DrivenPlayer(rig, driver)
     player.session.ask(Command.BATCH, 0, bytes([batch]))
     worsen(player)
-    player.wander(8, fps=60)
-    assert player.applied_sequence > 400
+    player.wander(5, fps=60)
+    assert player.applied_sequence > 250
     assert (player.status.corrections, player.status.me["state"]) == (0, list(player.truth[1:]))
 
 

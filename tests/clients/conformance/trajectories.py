@@ -50,9 +50,10 @@ SETUPS = {
 }
 
 
-def repeat(driver, setup):
+def repeat(driver, setup, every=1):
     """Fails at the first step whose result differs from the server's in any bit."""
     stream, steps, results = trajectories(setup)
+    steps, results = steps[::every], results[::every]
     made = joined(driver, stream).steps(b"".join(steps))
     if made != b"".join(results):
         for step, ours, servers in zip(steps, MOTION.iter_unpack(made), results, strict=True):

@@ -1,12 +1,13 @@
-// Plays the conformance suite's game and the standard modules on a real server: node game.mjs SCENE URL.
+// Plays the conformance suite's game and the standard modules on a real server: node game.mjs URL.
 
 import assert from "node:assert/strict";
+import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { connect, nextRequestId } from "../../../clients/js/index.js";
 import { speed, stop, until } from "./waiting.mjs";
 
-const [scene, url] = process.argv.slice(2);
+const url = process.argv[2];
 
 function collect(client, name) {
   const packets = [];
@@ -63,28 +64,6 @@ const scenes = {
     client.leave();
     assert.equal((await client.closed).reason, null);
     await assert.rejects(connect(url, { name: "", link }), { reason: 1, message: /name/ });
-  },
-
-  /** As in a hidden tab, no timer runs and there are no frames. */
-  async hide() {
-    globalThis.setInterval = () => {};
-    const client = await connect(url, { name: "Cy" });
-    await until(
-      () => speed(client.confirmed) > 0,
-      () => client.move(0, -1),
-    );
-    const ended = await Promise.race([client.closed, sleep(3500)]); // past the idle timeout
-    assert.equal(ended, undefined);
-    await stop(client);
-
-    const { corrections } = client;
-    await until(
-      () => client.confirmed.velocityX < -200,
-      () => client.move(-1, 0),
-    );
-    await stop(client);
-    assert.equal(client.corrections, corrections);
-    client.leave();
   },
 
   async chat(ada, bea) {
@@ -148,10 +127,35 @@ const scenes = {
     assert.equal((await ada.inventory.pickUp(pile)).ok, false);
     await holds(bea, "0:potion*3 1:coin*31");
   },
+
+  /** As in a hidden tab, no timer runs and there are no frames. */
+  async hide(ada, bea, context) {
+    context.mock.method(globalThis, "setInterval", () => {});
+    const client = await connect(url, { name: "Cy" });
+    await until(
+      () => speed(client.confirmed) > 0,
+      () => client.move(0, -1),
+    );
+    const ended = await Promise.race([client.closed, sleep(3500)]); // past the idle timeout
+    assert.equal(ended, undefined);
+    await stop(client);
+
+    const { corrections } = client;
+    await until(
+      () => client.confirmed.velocityX < -200,
+      () => client.move(-1, 0),
+    );
+    await stop(client);
+    assert.equal(client.corrections, corrections);
+    client.leave();
+  },
 };
 
-const players = await Promise.all(["Ada", "Bea"].map((name) => connect(url, { name })));
-await until(() => players[0].others.has(players[1].me.id));
-await until(() => players[1].others.has(players[0].me.id));
-await scenes[scene](...players);
-for (const player of players) player.leave();
+for (const [name, scene] of Object.entries(scenes)) {
+  test(name, async (context) => {
+    const [ada, bea] = await Promise.all(["Ada", "Bea"].map((name) => connect(url, { name })));
+    context.after(() => [ada, bea].forEach((each) => each.leave()));
+    await until(() => ada.others.has(bea.me.id) && bea.others.has(ada.me.id));
+    await scene(ada, bea, context);
+  });
+}

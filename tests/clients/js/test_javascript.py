@@ -31,9 +31,8 @@ def test_the_api_on_a_fake_socket(node, script):
     node(SCRIPTS / script)
 
 
-@pytest.mark.parametrize("scene", ["fields", "link", "chat", "combat", "inventory", "hide"])
-def test_the_api_on_a_real_server(node, server, scene):
-    node(SCRIPTS / "game.mjs", scene, server.url)
+def test_the_api_on_a_real_server(node, server):
+    node(SCRIPTS / "game.mjs", server.url)
 
 
 def test_the_example_in_the_docs_runs(node, server):
