@@ -16,6 +16,8 @@ from systems.physics.probes import ground_at
 
 MAIN = ""  # the name of the level in [map] itself
 MAX_PACKED_BYTES = 1 << 27
+MAX_RECORDED_ART = 100_000  # triangles; with more, a replay shows the triangles that block
+_ART_ROW = np.dtype([("triangles", "<f4", (3, 3)), ("colours", "u1", 3), ("doors", "<u2")])
 
 
 @dataclass(frozen=True)
@@ -76,20 +78,20 @@ class Level:
             {key: value for key, value in asdict(region).items() if value is not None}
             for region in self.regions
         ]
-        packed = base64.b64encode(zlib.compress(self.packed, 1)).decode()
         objects = {"objects": [vars(each) for each in self.objects]} if self.objects else {}
         heights = {"spawn_heights": self.spawn_heights} if self.spawn_heights else {}
-        return {"packed": packed, "spawns": self.spawns, "regions": regions} | objects | heights
+        data = {"packed": _to_text(self.packed), "spawns": self.spawns, "regions": regions}
+        if self.art and len(self.art.triangles) <= MAX_RECORDED_ART:
+            data["art"] = _to_text(np.rec.fromarrays(self.art, _ART_ROW).tobytes())
+        return data | objects | heights
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Level":
         """The reverse of `as_json`. The limits on what it holds apply again."""
-        try:
-            packed = zlib.decompressobj().decompress(
-                base64.b64decode(data["packed"]), MAX_PACKED_BYTES
-            )
-        except zlib.error as error:
-            raise ValueError(str(error)) from None
+        packed, art = _from_text(data["packed"]), None
+        if "art" in data:
+            rows = np.frombuffer(_from_text(data["art"]), _ART_ROW)
+            art = Art(*(rows[name].copy() for name in Art._fields))
         bounded = BoundedPlan()
         for point in data["spawns"]:
             bounded.add_spawn(point)
@@ -98,4 +100,15 @@ class Level:
         for each in data.get("objects", ()):
             bounded.add_object(LevelObject(**each | {"point": tuple(each["point"])}))
         heights = [float(z) for z in data.get("spawn_heights", ())]
-        return replace(cls.of(bounded.plan), packed=packed, spawn_heights=heights)
+        return replace(cls.of(bounded.plan), packed=packed, spawn_heights=heights, art=art)
+
+
+def _to_text(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 1)).decode()
+
+
+def _from_text(text: str) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(base64.b64decode(text), MAX_PACKED_BYTES)
+    except zlib.error as error:
+        raise ValueError(str(error)) from None

@@ -117,11 +117,13 @@ class Navigator(System):
             found[chosen] = self._baked(level).scatter(levels, *given)
         return found
 
-    def overlay_areas(self, space: int) -> tuple[int, Array] | None:
-        """A number that is new for each bake, and (n, 6): x0, y0, x1, y1, lowest and highest z.
+    def overlay_version(self, space: int) -> int | None:
+        """A number that is new for each bake. None until the level is baked, which this starts."""
+        level = self._level_of(space)
+        return None if self.bakes.preview(level) is None else self.bakes.version_of(level)
 
-        None until the level is baked, which this sets off.
-        """
+    def overlay_areas(self, space: int) -> tuple[int, Array] | None:
+        """As `overlay_version`, with (n, 6): x0, y0, x1, y1, lowest and highest z."""
         if (graph := self.bakes.preview(level := self._level_of(space))) is None:
             return None
         edges = [graph.areas[name] for name in ("x0", "y0", "x1", "y1", "z0", "z1")]

@@ -6,9 +6,11 @@ the answer is a JSON object, `{"error": text}` on failure, unless it is marked a
 hello                     {version, can_play, can_tune, replay, accounts: bool, max_name_bytes,
                           source: file name or null}
 frame {space?, space_of?, binary: see ecs_server.web.watch; `view` has the fields of its MapView,
-       view?}             and `space_of` is the id of a character, whose space replaces `space`
+       view?, overlays?}  `space_of` is the id of a character, whose space replaces `space`, and
+                          `overlays` lists names: see ecs_server.web.navigation_feed
 level {space?}            binary: see ecs_server.web.level_feed
 collision {space?}        as `level`, with the triangles that block in place of the art
+walkable {space?}         binary: see ecs_server.web.navigation_feed
 find {text}               {matches: [{id, name, space}], count}
 components {component?}   {counts: [[name, characters, light entities]], entities: [{id, kind, name,
                           space, light}]}; the entities are the first few that have `component`
@@ -96,15 +98,13 @@ class PageApi:
                     "source": playback.name if playback else None,
                 }
             case "frame":
-                view = MapView(**request["view"]) if request.get("view") else None
-                if "space_of" in request:
-                    found = self._watch().space_of(int(request["space_of"]))
-                    space = space if found is None else found
-                return self._watch().frame(self._statistics(), space, view)
+                return self._frame(request, space)
             case "level":
                 return self._watch().level_feed.answer(space or 0)
             case "collision":
                 return self._watch().level_feed.collision(space or 0)
+            case "walkable":
+                return self._watch().navigation.walkable(space or 0)
             case "find":
                 return await self._watch().search.find(str(request["text"]))
             case "components":
@@ -121,6 +121,15 @@ class PageApi:
                 playback.control(request.get("paused"), request.get("seek"))
                 return {}
         return {"error": "there is no such request here"}
+
+    def _frame(self, request: dict[str, Any], space: int | None) -> bytes:
+        watch = self._watch()
+        view = MapView(**request["view"]) if request.get("view") else None
+        if "space_of" in request:
+            found = watch.space_of(int(request["space_of"]))
+            space = space if found is None else found
+        overlays = watch.navigation.overlays(space or 0, request.get("overlays", ()))
+        return watch.frame(self._statistics() | overlays, space, view)
 
 
 async def _fragments(pieces: Pieces) -> AsyncIterator[memoryview]:

@@ -8,7 +8,8 @@ enter_radius, leave_radius, tick_rate, replication (the five counts), max_chat_l
 chat), capsule_radius, capsule_height, walkable_slope, space, spaces ([number, level name] of those
 in use, and then an instance's key), level (a key that changes with the space's level) and
 open_doors (numbers). A live server adds sessions, skipped_ticks and phase_ms ({phase: recent ms}).
-A replay adds playback: {seconds, duration, paused, seeking, note}.
+A replay adds playback: {seconds, duration, paused, seeking, note}. For the overlays, see
+ecs_server.web.navigation_feed.
 """
 
 import json
@@ -29,6 +30,7 @@ from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.runtime.game_systems import GameSystem
 from ecs_server.web.inspector import Inspector
 from ecs_server.web.level_feed import LevelFeed
+from ecs_server.web.navigation_feed import NavigationFeed
 from ecs_server.web.search import EntitySearch
 from net.protocol import wire
 from systems.replication import Replication
@@ -71,11 +73,12 @@ class WatchFeed:
         replication: Replication,
         systems: Sequence[GameSystem],
         inspector: Inspector,
+        navigation: NavigationFeed,
     ) -> None:
         self.inspector, self.search = inspector, EntitySearch(entities, lights)
         self._entities, self._lights, self._levels = entities, lights, levels
         self._replication, self._systems = replication, systems
-        self._instances = instances
+        self._instances, self.navigation = instances, navigation
         self.level_feed = LevelFeed(levels)
 
     @classmethod
@@ -90,6 +93,7 @@ class WatchFeed:
             parts.replication,
             parts.game_systems,
             inspector,
+            NavigationFeed(parts.navigator),
         )
 
     @property

@@ -13,6 +13,7 @@ OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
+    "--enable-unsafe-swiftshader",  # WebGL in software
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 WAIT_MS = 20_000
@@ -37,7 +38,7 @@ def visiting(browser):
     context.set_default_timeout(WAIT_MS)
     faults = []
 
-    def open_page(url, *, may_lose_connection=False):
+    def open_page(url, *, may_lose_connection=False, size=None, script=None):
         def check_origin(request):
             if urlsplit(request.url).netloc != urlsplit(url).netloc:
                 faults.append(f"a request to {request.url}")
@@ -52,6 +53,10 @@ def visiting(browser):
         page.on("websocket", check_origin)
         page.on("console", check_message)
         page.on("pageerror", faults.append)
+        if size:
+            page.set_viewport_size(size)
+        if script:
+            page.add_init_script(script)
         page.goto(url)
         return page
 

@@ -142,7 +142,8 @@ def studio(trial):
         while True:
             changes = {"changes": dict(random.sample(values, 3))}
             fields = {"hello": {}, "level": {}, "settings": {}, "playback": {}}
-            fields |= {"frame": {"space": 0, "space_of": 1}, "collision": {"space": 0}}
+            fields |= {"frame": {"space": 0, "space_of": 1, "overlays": ["paths"]}}
+            fields |= {"collision": {"space": 0}}
             fields |= {"inspect": {"id": stage.bystander.session.predictor.state.id}}
             fields |= {"feel": changes, "save": changes | {"version": live.catch_up().version}}
             kind = random.choice([*fields, "save", "save", "feel", "inspect"])

@@ -5,17 +5,20 @@ import { Renderer } from "./gl-renderer.js";
 
 const MOST_PIXEL_RATIO = 2;
 const SLOW_MS = 55; // for a sharp picture, as without a graphics card
-const SLOW_PICTURES = 5; // in a row, so that one hitch changes nothing
-const COARSE = 0.6; // of the resolution
+const SLOW_PICTURES = 3; // in a row, so that one hitch changes nothing
+const COARSEST = 0.4; // of the resolution
 const REST_MS = 300;
+const CRAWLING_MS = 250; // after a picture that took longer, the rest of the page gets as much time
 
 export class GlCanvas {
   #canvas = element("canvas", { id: "gl-canvas", ariaHidden: "true" });
   #gl; // asked for when it is first needed, and then null if there is none
   #renderer = null;
   #drawn = [];
-  #sharpAt = null; // when the last frame began, if it drew a sharp picture
+  #drawing = null; // when the last frame's picture was begun, and whether it was coarse
+  #restsUntil = 0;
   #slowPictures = 0;
+  #sharpMs = 0; // what the last sharp picture took
   #eye = [];
   #movedAt = 0;
 
@@ -36,16 +39,32 @@ export class GlCanvas {
       : "";
   }
 
+  /** Call once at the start of each frame. Says whether there is time for a picture. */
+  beginFrame() {
+    const now = performance.now();
+    if (this.#drawing) {
+      const took = now - this.#drawing.at;
+      if (!this.#drawing.isCoarse) {
+        this.#slowPictures = took > SLOW_MS ? this.#slowPictures + 1 : 0;
+        this.#sharpMs = took;
+      }
+      if (took > CRAWLING_MS && this.#slowPictures > 1) this.#restsUntil = now + took;
+    }
+    this.#drawing = null;
+    return now >= this.#restsUntil;
+  }
+
   /** Shows the picture under `overlay`, and does no work if it is there already. */
   show(picture, overlay) {
     const canvas = this.#canvas;
     if (canvas.nextSibling !== overlay) overlay.before(canvas);
     const { camera } = picture;
     const isCoarse = this.#isTooSlow(camera.eye);
-    const ratio = Math.min(devicePixelRatio, MOST_PIXEL_RATIO) * (isCoarse ? COARSE : 1);
+    const share = isCoarse ? Math.max(Math.sqrt((0.6 * SLOW_MS) / this.#sharpMs), COARSEST) : 1;
+    const ratio = Math.min(devicePixelRatio, MOST_PIXEL_RATIO) * share;
     const contents = [[ratio], ...picture.contents];
     if (contents.every((list, at) => areEqual(list, this.#drawn[at]))) return;
-    if (!isCoarse) this.#sharpAt = performance.now();
+    this.#drawing = { at: performance.now(), isCoarse };
     const [width, height] = [camera.width, camera.height].map((side) => Math.round(side * ratio));
     if (canvas.width !== width || canvas.height !== height)
       Object.assign(canvas, { width, height });
@@ -61,10 +80,8 @@ export class GlCanvas {
   /** Whether to give up sharpness for speed, which a slow machine does while the camera moves. */
   #isTooSlow(eye) {
     const now = performance.now();
-    if (this.#sharpAt)
-      this.#slowPictures = now - this.#sharpAt > SLOW_MS ? this.#slowPictures + 1 : 0;
     if (!areEqual(eye, this.#eye)) this.#movedAt = now;
-    [this.#sharpAt, this.#eye] = [null, eye];
+    this.#eye = eye;
     return this.#slowPictures >= SLOW_PICTURES && now - this.#movedAt < REST_MS;
   }
 }

@@ -5,15 +5,17 @@ import { LevelBuffers } from "./gl-level.js";
 import { BLOT, FIGURE, FILL, LEVEL, LINE, SKY, TINT } from "./gl-shaders.js";
 import { SUN, Shadows } from "./gl-shadows.js";
 import { VERTEX_NUMBERS, capsule, gem } from "./gl-shapes.js";
-import { scaled } from "./vectors.js";
+import { UP, along, minus, scaled } from "./vectors.js";
 
 const LEAST_FOG_DISTANCE = 22000; // UU, at which fog hides over half
+const LAMP_HEIGHT = 60; // UU
 const MODELS = {
   fine: (body) => capsule(body, 18, 5),
   coarse: (body) => capsule(body, 6, 1),
   faint: (body) => capsule(body, 12, 3),
   gems: gem,
 };
+const MARKS = { blots: "BLOT", fills: "FILL", lines: "LINE" }; // in the order of drawing
 const NOTHING = new Float32Array();
 
 export class Renderer {
@@ -33,8 +35,8 @@ export class Renderer {
     );
     [this.#level, this.#shadows] = [new LevelBuffers(gl), new Shadows(gl)];
     this.#marks = {
-      blots: withRows(gl, new VertexArray(gl), [4, 2], true),
-      lines: withRows(gl, new VertexArray(gl), [3, 3, 1], true),
+      blots: withRows(gl, new VertexArray(gl), [4, 2], false),
+      lines: withRows(gl, new VertexArray(gl), [3, 3, 1], false),
       fills: withRows(gl, new VertexArray(gl), [3], false),
     };
     gl.enable(gl.DEPTH_TEST);
@@ -63,7 +65,7 @@ export class Renderer {
     gl.depthMask(false);
     gl.bindVertexArray(null);
     programs.SKY.use(uniforms);
-    gl.drawArrays(gl.TRIANGLES, 0, 3);
+    gl.drawArrays(gl.TRIANGLES, 0, SKY.corners);
 
     gl.enable(gl.BLEND);
     for (const tint of picture.tints) {
@@ -88,22 +90,17 @@ export class Renderer {
     gl.disable(gl.CULL_FACE);
   }
 
-  #drawMarks({ blots, fills, lines, throughWalls }, uniforms) {
-    const [gl, programs, marks] = [this.#gl, this.#programs, this.#marks];
-    const drawStrips = ({ count }) => gl.drawArraysInstanced(gl.TRIANGLE_STRIP, 0, 4, count);
-    programs.BLOT.use(uniforms);
-    marks.blots(blots);
-    drawStrips(blots);
-    programs.FILL.use(uniforms);
-    marks.fills(fills);
-    gl.drawArrays(gl.TRIANGLES, 0, fills.count);
-    programs.LINE.use(uniforms);
-    marks.lines(lines);
-    drawStrips(lines);
-    if (!throughWalls) return;
-    programs.LINE.use({ ...uniforms, opacity: throughWalls });
+  #drawMarks(picture, uniforms) {
+    const [gl, programs] = [this.#gl, this.#programs];
+    for (const [name, program] of Object.entries(MARKS)) {
+      programs[program].use(uniforms);
+      this.#marks[name](picture[name]);
+      gl.drawArrays(gl.TRIANGLES, 0, picture[name].count);
+    }
+    if (!picture.throughWalls) return;
+    programs.LINE.use({ ...uniforms, opacity: picture.throughWalls });
     gl.depthFunc(gl.GREATER);
-    drawStrips(lines);
+    gl.drawArrays(gl.TRIANGLES, 0, picture.lines.count);
     gl.depthFunc(gl.LEQUAL);
   }
 
@@ -116,7 +113,7 @@ export class Renderer {
         vertices,
         [3, 3, 1].map((count) => [count, gl.FLOAT]),
       );
-      const load = withRows(gl, array, [4, 1], true);
+      const load = withRows(gl, array, [4], true);
       this.#models[name]?.array.delete();
       this.#models[name] = { array, load, corners: vertices.length / VERTEX_NUMBERS };
     }
@@ -133,8 +130,9 @@ function withRows(gl, array, floats, perInstance) {
   };
 }
 
-function uniformsOf({ camera, surfaces, gridStrength }) {
+function uniformsOf({ camera, surfaces, look }) {
   const { eye, forward, width, height, focalLength } = camera;
+  const [hidingView, hidingUpright] = camera.hidingPlanes;
   return {
     projection: camera.matrix,
     eye,
@@ -143,9 +141,13 @@ function uniformsOf({ camera, surfaces, gridStrength }) {
     upwards: scaled(camera.up, height / 2 / focalLength),
     viewport: [width, height],
     sun: SUN,
+    lamp: along(minus(camera.target, eye), UP, LAMP_HEIGHT + camera.arm / 5),
     fogDistance: LEAST_FOG_DISTANCE + 7 * camera.distance,
     cut: Math.min(surfaces.cut, 1e30),
-    gridStrength,
+    hidesAbove: Math.min(camera.hidesAbove, 1e30),
+    hidingView,
+    hidingUpright,
+    ...look,
     opacity: 1,
   };
 }

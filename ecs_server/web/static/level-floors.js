@@ -35,7 +35,7 @@ export class FloorPlan {
       this.#forEachTriangle(tree, (triangle, normal, upright) => {
         if (upright < LEAST_UPRIGHT) return this.#addWall(corners, 9 * triangle);
         const towardsLight = -(normal[0] + normal[1]) * (upright / normal[2]);
-        const light = 0.5 + 0.3 * towardsLight;
+        const light = 0.72 + 0.3 * towardsLight;
         return this.#fill(corners, 9 * triangle, normal, (pixel, z) => {
           const old = heights[pixel];
           if (z > cut) this.#isCovered[pixel] = 1;

@@ -1,12 +1,15 @@
 // A level's regions, spawn points and doors' names, which only Watch shows.
 
-import { drawCircle, drawLabel, drawBadge } from "./canvas.js";
+import { drawCircle, drawBadge } from "./canvas.js";
 import { clamp } from "./numbers.js";
 import { faded, palette } from "./palette.js";
 import { along, apart, minus } from "./vectors.js";
 
 const LEAST_NAMED = 40; // pixels across
 const LEAST_SCALE_FOR_POINTS = 0.05; // below this, spawn points and doors have no label
+const LEAST_SCALE_IN_3D = 0.025; // the same, for any label there
+const [LABEL_WIDTH, LABEL_HEIGHT] = [80, 16]; // pixels, roughly
+const MOST_STACKED = 3;
 const MOST_MARKS = 300; // of each kind in 3D: the nearest
 const MOST_NAMES = 30;
 const DRAPE_STEP = 200; // UU between the points at which an outline meets the floor
@@ -14,7 +17,9 @@ const MOST_DRAPE_STEPS = 32; // on one side
 
 export function drawMapMarks(context, camera, { regions, spawns, doors }, opened) {
   const toScreen = ([x, y]) => camera.toScreen({ x, y });
-  for (const { name, points } of regions) drawRegion(context, camera, name, points.map(toScreen));
+  const label = stackingLabels(context);
+  for (const { name, points } of regions)
+    drawRegion(context, camera, name, points.map(toScreen), label);
   const radius = clamp(1.4 * camera.characterRadius, 4, 14);
   for (const [x, y] of spawns.map(toScreen)) {
     drawCircle(context, x, y, radius, { stroke: palette.edited, width: 1.5 });
@@ -22,7 +27,7 @@ export function drawMapMarks(context, camera, { regions, spawns, doors }, opened
   }
   for (const door of camera.scale >= LEAST_SCALE_FOR_POINTS ? doors : []) {
     const [x, y] = toScreen(door.place);
-    drawBadge(context, doorLabel(door, opened), x, y - 8, palette.door);
+    label(doorLabel(door, opened), x, y - 8, palette.door);
   }
 }
 
@@ -35,9 +40,10 @@ export function addMarks(picture, context, shown, opened) {
       .sort((a, b) => a.range - b.range)
       .slice(0, MOST_MARKS)
       .map(({ mark }) => mark);
+  const stack = stackingLabels(context);
   const label = (text, place, colour) => {
     const at = camera.project(place);
-    if (at?.[2] >= LEAST_SCALE_FOR_POINTS) drawBadge(context, text, at[0], at[1], colour);
+    if (at?.[2] >= LEAST_SCALE_IN_3D) stack(text, at[0], at[1], colour);
   };
 
   for (const spawn of nearest(shown.spawns, (each) => each)) {
@@ -50,6 +56,20 @@ export function addMarks(picture, context, shown, opened) {
   for (const door of nearest(shown.doors, ({ place }) => place).slice(0, MOST_NAMES)) {
     label(doorLabel(door, opened), door.place, palette.door);
   }
+}
+
+/** Gives a function that draws a label above any that it would cover, as floors above floors do. */
+function stackingLabels(context) {
+  const taken = new Set();
+  return (text, x, y, colour) => {
+    const [column, row] = [Math.round(x / LABEL_WIDTH), Math.round(y / LABEL_HEIGHT)];
+    for (let lift = 0; lift < MOST_STACKED; lift++) {
+      if (taken.has(`${column} ${row - lift}`)) continue;
+      taken.add(`${column} ${row - lift}`);
+      drawBadge(context, text, x, y - lift * LABEL_HEIGHT, colour);
+      return;
+    }
+  };
 }
 
 function doorLabel({ name, number }, opened) {
@@ -93,7 +113,7 @@ function draped(points, floorAt) {
   return [...many, points.at(-1)].map(([x, y]) => [x, y, floorAt(x, y)]);
 }
 
-function drawRegion(context, camera, name, points) {
+function drawRegion(context, camera, name, points, label) {
   const extreme = (pick, axis) => points.reduce((a, b) => pick(a, b[axis]), points[0][axis]);
   const [left, right] = [extreme(Math.min, 0), extreme(Math.max, 0)];
   const [top, bottom] = [extreme(Math.min, 1), extreme(Math.max, 1)];
@@ -109,6 +129,6 @@ function drawRegion(context, camera, name, points) {
   context.lineWidth = 1;
   context.stroke();
   if (isPoint ? camera.scale >= LEAST_SCALE_FOR_POINTS : right - left >= LEAST_NAMED) {
-    drawLabel(context, name, (left + right) / 2, top - 6, palette.player);
+    label(name, (left + right) / 2, top - 6, palette.player);
   }
 }

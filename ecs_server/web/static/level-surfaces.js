@@ -2,7 +2,7 @@
 
 import { byDoor } from "./level-triangles.js";
 import { TriangleTree } from "./triangle-tree.js";
-import { DOWN, along, apart, minus, scaled, unit } from "./vectors.js";
+import { DOWN, UP, along, apart, minus, scaled, unit } from "./vectors.js";
 
 const FLOOR_PROBE = 40; // UU over the feet, since art may lie a little above what is walked on
 const DEEPEST_DROP = 5000; // UU
@@ -70,6 +70,11 @@ export class Surfaces {
     let reach = high - low;
     for (const tree of this.#fixed) reach = tree.cast([x, y, high], DOWN, reach)?.distance ?? reach;
     return reach < high - low ? high - reach : null;
+  }
+
+  /** Whether anything fixed is over this point, whatever the cut. */
+  hasRoofOver(point) {
+    return this.#fixed.some((tree) => tree.cast(point, UP, Infinity));
   }
 
   isClear(from, to) {

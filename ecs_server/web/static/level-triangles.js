@@ -8,7 +8,7 @@ import { areaNormal } from "./triangle-tree.js";
 const FULL_WALL = 320; // UU over the ground, at which a wall with no top is drawn to end
 const FOOTING = 150; // UU that a wall goes into a heightmap, which may dip between its corners
 const PLAIN_FLOOR = [122, 132, 146];
-const PLAIN_WALL = [166, 164, 164];
+const PLAIN_WALL = [178, 168, 152];
 const GRASS = [98, 128, 92];
 const ROCK = [128, 122, 114];
 const DOOR = channelsOf(palette.door);

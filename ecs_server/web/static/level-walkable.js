@@ -29,7 +29,10 @@ function tiled(areas, floorAt) {
   for (let at = 0; at < areas.length; at += AREA) {
     const [left, top, right, bottom, low, high] = areas.subarray(at, at + AREA);
     const isFlat = high - low <= FLAT;
-    const [xs, ys] = [[left, right], [top, bottom]].map(([from, to]) => {
+    const [xs, ys] = [
+      [left, right],
+      [top, bottom],
+    ].map(([from, to]) => {
       const count = isFlat ? 1 : clamp(Math.round((to - from) / tile), 1, 256);
       return Array.from({ length: count + 1 }, (_, step) => from + ((to - from) * step) / count);
     });

@@ -53,10 +53,10 @@ function animate(now) {
   requestAnimationFrame(animate);
   const seconds = Math.min(now - animatedAt, LONGEST_STEP_MS) / 1000;
   animatedAt = now;
-  stage.update();
+  const hasTime = stage.beginFrame();
   for (const [name, view] of Object.entries(views)) view.steer(name === shown, seconds);
   world.advance(now);
-  views[shown]?.draw(now);
+  if (hasTime) views[shown]?.draw(now);
 }
 
 for (const name of Object.keys(views)) {

@@ -13,6 +13,8 @@ const CLEARANCE = 22; // UU between the eye and a wall
 const MOST_RISE_LAG = 25; // UU; enough to smooth a stair, and not to leave the capsule
 const EASE_MS = 160;
 const DUCKS = [1, 0.7, 0.45, 0.2, 0]; // shares of the pitch to try under a ceiling
+const LEAST_ARM = 420; // UU; rather than come closer, it looks through what is in the way
+const KEPT = 20; // UU behind the target, and over its feet, that are never looked through
 
 export class OrbitCamera {
   width = 1;
@@ -26,6 +28,8 @@ export class OrbitCamera {
   arm;
   /** A character's size, in UU. */
   body = { radius: 34, height: 176 };
+  /** While it looks through walls, the z above which they are left out; else Infinity. */
+  hidesAbove = Infinity;
   #duck = 0; // degrees of pitch given up to a ceiling
   #followedAt = -Infinity;
 
@@ -91,10 +95,11 @@ export class OrbitCamera {
   /** Places the eye with no regard for walls. Call this or `follow` for each picture. */
   release() {
     [this.arm, this.#duck, this.#followedAt] = [this.distance, 0, -Infinity];
+    this.hidesAbove = Infinity;
     this.#place();
   }
 
-  /** Looks at a character from as near to `distance` as it can, with nothing in between. */
+  /** Looks at a character from as near to `distance` as it can, with nothing seen in between. */
   follow(state, surfaces, now) {
     const ease = 1 - Math.exp((this.#followedAt - now) / EASE_MS);
     // It ends on the exact value, so that a picture at rest stops changing.
@@ -110,10 +115,31 @@ export class OrbitCamera {
       if (room > 1.3 * best) [pitch, best] = [share * this.pitch, room];
       if (best > 0.75 * this.distance) break;
     }
-    this.#duck = eased(this.#duck, this.pitch - pitch);
+    // From below, the floor would be in the way, and that is never left out.
+    const least = this.pitch > 0 ? Math.min(LEAST_ARM, this.distance) : 0;
+    this.#duck = eased(this.#duck, best < least ? 0 : this.pitch - pitch);
     const room = this.#room(surfaces, this.pitch - this.#duck);
-    this.arm = Math.min(eased(this.arm, room), room);
+    const arm = Math.max(room, least);
+    this.arm = clamp(eased(this.arm, arm), least, arm);
+    this.hidesAbove = room < least - 1 ? state.z + KEPT : Infinity;
     this.#place();
+  }
+
+  /** Two planes, from the eye. What is behind either, and over `hidesAbove`, is left out. */
+  get hidingPlanes() {
+    const [rightX, rightY] = this.right;
+    return [this.forward, [rightY, -rightX, 0]].map((normal) => [
+      ...normal,
+      KEPT + dot(normal, minus(this.eye, this.target)),
+    ]);
+  }
+
+  /** Where a line of sight to this point leaves what the camera looks through. */
+  sightStart(point) {
+    if (this.hidesAbove === Infinity) return this.eye;
+    const offset = minus(point, this.eye);
+    const shares = this.hidingPlanes.map((plane) => -plane[3] / Math.max(dot(plane, offset), 1e-9));
+    return along(this.eye, offset, clamp(Math.max(...shares), 0, 1));
   }
 
   /** [x, y, pixels to a UU there], or null behind the camera. */
@@ -130,6 +156,24 @@ export class OrbitCamera {
   spot(state) {
     const place = this.project(pointOf(state, this.body.height / 2));
     return place && [place[0], place[1], this.body.radius * place[2]];
+  }
+
+  /** Whether someone who stands here would hide the character that it follows. */
+  isInTheWay(x, y, z) {
+    if (this.#followedAt === -Infinity) return false;
+    const { radius, height } = this.body;
+    const offset = minus([x, y, z + height / 2], this.target);
+    const [ahead, aside, above] = [this.forward, this.right, this.up].map((axis) =>
+      dot(offset, axis),
+    );
+    const isBetween =
+      (x - this.target[0]) * this.forward[0] + (y - this.target[1]) * this.forward[1] < 0;
+    return (
+      isBetween &&
+      ahead > -this.arm &&
+      Math.abs(aside) < 1.6 * radius &&
+      Math.abs(above) < 0.8 * height
+    );
   }
 
   overHead(state) {

@@ -1,25 +1,33 @@
 // One picture of the 3D view, as plain numbers. Equal pictures need drawing only once.
 
-import { packedColour } from "./palette.js";
+import { faded, packedColour } from "./palette.js";
 import { Sketch } from "./sketch.js";
 import { RADIANS } from "./vectors.js";
 
 const LEAST_FINE_PIXELS = 9; // of a capsule's radius; a smaller one has fewer sides
-const LEAST_PIXELS = 1.6; // a figure that would be smaller is drawn larger than life
-const LEAST_BLOTTED_PIXELS = 2.5;
-const MOST_ENLARGED = 40;
+const LEAST_PIXELS = 2.5; // a smaller figure is only a stroke, which never shrinks out of sight
+const LEAST_STROKE = 2.2; // pixels wide
+const QUAD = 6; // corners. Software WebGL is slow at small instances, so a quad repeats a row.
+const IN_THE_WAY = 0.35; // the opacity of one who hides the followed character
 const BLOT_FADE_HEIGHT = 900; // UU
 const LEAST_STEM = 30; // UU over the floor, from which a line joins a figure to its blot
 
-/** Rows of floats that each end in a colour. */
+/** Rows of floats that each end in a colour. Each one that is added is there `copies` times. */
 class Rows {
   count = 0;
+  #copies;
   #length = 0;
   #words = new Uint32Array(256);
   #floats = new Float32Array(this.#words.buffer);
 
+  constructor(copies = 1) {
+    this.#copies = copies;
+  }
+
   add(colour, ...numbers) {
-    if (this.#length + numbers.length >= this.#words.length) {
+    const width = numbers.length + 1;
+    const end = this.#length + this.#copies * width;
+    if (end > this.#words.length) {
       const old = this.#words;
       this.#words = new Uint32Array(2 * old.length);
       this.#words.set(old);
@@ -27,7 +35,9 @@ class Rows {
     }
     for (const number of numbers) this.#floats[this.#length++] = number;
     this.#words[this.#length++] = packedColour(colour);
-    this.count++;
+    for (let at = this.#length; at < end; at++) this.#words[at] = this.#words[at - width];
+    this.#length = end;
+    this.count += this.#copies;
   }
 
   get words() {
@@ -41,14 +51,15 @@ export class Picture extends Sketch {
   /** How strongly lines show through what hides them. */
   throughWalls = 0;
   figures = { fine: new Rows(), coarse: new Rows(), gems: new Rows(), faint: new Rows() };
-  blots = new Rows();
-  lines = new Rows();
+  blots = new Rows(QUAD);
+  lines = new Rows(QUAD);
   fills = new Rows();
   #planes;
 
-  constructor(camera, surfaces, gridStrength) {
+  /** `look` is `{ gridStrength, lampStrength }`. */
+  constructor(camera, surfaces, look) {
     super();
-    Object.assign(this, { camera, surfaces, gridStrength });
+    Object.assign(this, { camera, surfaces, look });
     this.#planes = camera.planes;
   }
 
@@ -57,13 +68,15 @@ export class Picture extends Sketch {
     const pixels = this.#pixelsAt(x, y, z);
     if (!pixels) return;
     const { fine, coarse, faint } = this.figures;
+    if (colour.length === 7 && this.camera.isInTheWay(x, y, z)) colour = faded(colour, IN_THE_WAY);
     const rows = colour.length > 7 ? faint : pixels < LEAST_FINE_PIXELS ? coarse : fine;
-    this.#stand(rows, x, y, z, yaw, colour, pixels, 1.5);
+    this.#stand(rows, x, y, z, yaw, colour, pixels, this.camera.body.height);
   }
 
   gem(x, y, z, yaw, colour) {
     const pixels = this.#pixelsAt(x, y, z);
-    if (pixels) this.#stand(this.figures.gems, x, y, z, yaw, colour, pixels, 0.9);
+    if (pixels)
+      this.#stand(this.figures.gems, x, y, z, yaw, colour, pixels, this.camera.body.radius);
   }
 
   line(points, colour, width) {
@@ -84,7 +97,13 @@ export class Picture extends Sketch {
     const { camera, surfaces, tints } = this;
     const { width, height, body } = camera;
     const view = [width, height, body.radius, body.height, camera.distance];
-    const look = [surfaces.solid, surfaces.cut, this.gridStrength, this.throughWalls];
+    const look = [
+      surfaces.solid,
+      surfaces.cut,
+      camera.hidesAbove,
+      ...Object.values(this.look),
+      this.throughWalls,
+    ];
     const rows = [...Object.values(this.figures), this.blots, this.lines, this.fills];
     return [
       [...view, ...look, ...camera.eye, ...camera.matrix],
@@ -107,16 +126,22 @@ export class Picture extends Sketch {
     return range < 2.5 * body.radius ? 0 : (body.radius * focalLength) / range;
   }
 
-  #stand(rows, x, y, z, yaw, colour, pixels, blotRadii) {
-    const size = Math.min(Math.max(LEAST_PIXELS / pixels, 1), MOST_ENLARGED);
-    rows.add(colour, x, y, z, yaw * RADIANS, size);
-    const floor = pixels >= LEAST_BLOTTED_PIXELS && this.surfaces.floorUnder(x, y, z);
+  #stand(rows, x, y, z, yaw, colour, pixels, tallness) {
+    if (pixels < LEAST_PIXELS) {
+      const width = Math.max(2 * pixels, LEAST_STROKE);
+      const top = z + Math.max(tallness, (this.camera.body.radius * width) / pixels);
+      this.lines.add(colour, x, y, z, x, y, top, width);
+      return;
+    }
+    rows.add(colour, x, y, z, yaw * RADIANS);
+    const floor = this.surfaces.floorUnder(x, y, z);
     if (!floor) return;
     const height = Math.max(z - floor.z, 0);
     const [leanX, leanY, upright] = floor.normal;
     const slope = upright > 0.5 ? [-leanX / upright, -leanY / upright] : [0, 0];
     const radius =
-      blotRadii * this.camera.body.radius * (1 - 0.4 * Math.min(height / BLOT_FADE_HEIGHT, 1));
+      Math.min(1.5 * this.camera.body.radius, tallness) *
+      (1 - 0.4 * Math.min(height / BLOT_FADE_HEIGHT, 1));
     this.blots.add("#0a122480", x, y, floor.z, radius, ...slope);
     if (height > LEAST_STEM)
       this.line(

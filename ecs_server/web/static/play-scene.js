@@ -117,8 +117,10 @@ export class PlayScene extends EventTarget {
 }
 
 /** As the client predicts against them, unless it is on another level than the one drawn. */
-function openDoorsOf(client, main) {
-  return [...main.opened];
+function openDoorsOf({ level }, { shown, opened }) {
+  if (level.hash !== shown.hash) return [...opened];
+  const { open } = level.doors;
+  return [...open.keys()].filter((door) => open[door]);
 }
 
 /** The whole view radius, which is wider than the screen. It turns with the camera. */

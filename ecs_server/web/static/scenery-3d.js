@@ -19,7 +19,8 @@ export function addCrowd(picture, { count, characterCount, x, y, z, yaw, isPlaye
 }
 
 /** Whether the head or the legs of a figure of this height show. */
-export function canSee({ eye }, surfaces, state, height) {
+export function canSee(camera, surfaces, state, height) {
   if (state.z > surfaces.cut) return false;
-  return [0.9, 0.3].some((share) => surfaces.isClear(eye, pointOf(state, share * height)));
+  const parts = [0.9, 0.3].map((share) => pointOf(state, share * height));
+  return parts.some((part) => surfaces.isClear(camera.sightStart(part), part));
 }

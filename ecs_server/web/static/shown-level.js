@@ -12,6 +12,8 @@ import {
 } from "./level-triangles.js";
 import { Walls } from "./level-walls.js";
 
+const ROOF_SAMPLES = 100;
+
 export class ShownLevel {
   #parts;
   #flat; // a Level of its walls and heightmap alone
@@ -20,6 +22,7 @@ export class ShownLevel {
   #relief;
   #walls;
   #doors;
+  #roofed;
 
   /** With no arguments, it is the empty plane. */
   constructor({ spawns = [], regions = [], doors = [], has_art: hasArt = false } = {}, parts = {}) {
@@ -64,6 +67,16 @@ export class ShownLevel {
       surround: isEndless ? beyond() : null,
     });
     return this.#surfaces;
+  }
+
+  /** If most spawn points are indoors, those; or else none. `summary` is a frame's. */
+  roofedSpawns({ half_extent: halfExtent, capsule_height: height }) {
+    if (this.#roofed) return this.#roofed;
+    const some = this.isMesh ? this.spawns.slice(0, ROOF_SAMPLES) : [];
+    const roofed = some.filter(([x, y, z]) =>
+      this.surfaces(halfExtent).hasRoofOver([x, y, z + height / 2]),
+    );
+    return (this.#roofed = 2 * roofed.length > some.length ? roofed : []);
   }
 
   get #triangles() {

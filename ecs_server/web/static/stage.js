@@ -13,6 +13,7 @@ import { ViewOptions } from "./view-options.js";
 
 const GRID_ON_ART = 0.07;
 const GRID_ON_PLAIN = 0.24;
+const LAMP_OUTDOORS = 0.3;
 const CUT_STEP = 40; // UU; the map is painted again for each
 
 export class Stage {
@@ -25,10 +26,12 @@ export class Stage {
     this.#world = world;
   }
 
-  /** Call before each picture. */
-  update() {
+  /** Call once at the start of each frame. Says whether to draw in it. */
+  beginFrame() {
     this.is3d = this.options.decide(this.#world.main.shown.isMesh, () => this.#gl.problem);
     if (!this.is3d) this.#gl.hide();
+    this.options.explain(this.#world);
+    return this.#gl.beginFrame() || !this.is3d;
   }
 
   /** The level's Surfaces, with these doors open and nothing above `cut`. */
@@ -79,7 +82,10 @@ export class Stage {
   /** A Picture of the level and its overlays, for `show`. */
   picture(camera, surfaces, opened) {
     const { summary, main } = this.#world;
-    const picture = new Picture(camera, surfaces, main.shown.hasArt ? GRID_ON_ART : GRID_ON_PLAIN);
+    const picture = new Picture(camera, surfaces, {
+      gridStrength: main.shown.hasArt ? GRID_ON_ART : GRID_ON_PLAIN,
+      lampStrength: main.shown.roofedSpawns(summary).length ? 1 : LAMP_OUTDOORS,
+    });
     const tints = overlayTints(this.#world, this.options.overlays, opened);
     picture.tints = [...tints, ...openDoorTints(surfaces)];
     sketchPaths(picture, summary, surfaces.cut);

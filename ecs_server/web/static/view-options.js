@@ -46,6 +46,16 @@ export class ViewOptions {
     this.cut = box ? this.#cut : Infinity;
   }
 
+  /** Says why an overlay that is on shows nothing. */
+  explain({ summary, main }) {
+    const notes = [
+      summary?.walkable === "" && "Baking the walkable areas…",
+      summary?.paths?.length === 0 && "No NPC is on its way anywhere.",
+      this.overlays.has("collision") && !main.shown.hash && "Nothing blocks on the empty plane.",
+    ];
+    setText(byId("view-note"), notes.filter(Boolean).join(" "));
+  }
+
   /** Puts the panel into this view's sidebar. */
   moveTo(view) {
     view.querySelector(".view-options-place").append(this.#panel);

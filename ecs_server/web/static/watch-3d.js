@@ -41,11 +41,8 @@ export class Watch3d {
     const [camera, world, stage] = [this.#camera, this.#world, this.#stage];
     const { opened, shown } = world.main;
     const context = stage.begin3d(this.#canvas, camera);
-    const isCutOff = isFollowing && stage.options.cut < selected.z + camera.body.height;
-    const surfaces = (this.#surfaces = stage.surfaces(
-      opened,
-      isCutOff ? Infinity : stage.options.cut,
-    ));
+    const surfaces = stage.surfaces(opened, isFollowing ? Infinity : stage.options.cut);
+    this.#surfaces = surfaces;
     if (isFollowing && !this.#isFollowing)
       camera.distance = Math.min(camera.distance, FOLLOW_DISTANCE);
     if (!isFollowing && this.#isFollowing) camera.focusAt(camera.arm);

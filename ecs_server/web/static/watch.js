@@ -2,7 +2,6 @@ import { Controls } from "./controls.js";
 import { byId, setText } from "./dom.js";
 import { onDragOrClick, onZoom } from "./gestures.js";
 import { whole } from "./numbers.js";
-import { UP } from "./vectors.js";
 import { Watch3d } from "./watch-3d.js";
 import { ComponentList } from "./watch-components.js";
 import { showDoors } from "./watch-doors.js";
@@ -10,8 +9,6 @@ import { Inspector } from "./watch-inspector.js";
 import { WatchMap } from "./watch-map.js";
 import { showSearch } from "./watch-search.js";
 import { showStatistics } from "./watch-statistics.js";
-
-const ROOF_SAMPLES = 60; // of the characters, or else of the spawn points
 
 /** The Watch tab: the entities in one space, on a map or in 3D. */
 export class Watch {
@@ -71,6 +68,7 @@ export class Watch {
       view.fit(this.#levelBox ?? world.bounds());
       if (world.characterCount || isFollowing || this.#levelBox) this.#unfitted.delete(view);
     }
+    byId("cut").disabled = isFollowing;
     view.draw({ selected, isFollowing, now });
 
     const [drawn, inView] = [world.count - world.characterCount, world.summary.lights_in_view];
@@ -95,13 +93,8 @@ export class Watch {
     stage.options.offerCut(box);
     if (!box || this.#cutFor === world.space) return;
     this.#cutFor = world.space;
-    const { length } = world.x.subarray(0, Math.min(world.characterCount, ROOF_SAMPLES));
-    const standing = Array.from({ length }, (_, row) => [world.x[row], world.y[row], world.z[row]]);
-    const places = length ? standing : world.main.shown.spawns.slice(0, ROOF_SAMPLES);
-    const surfaces = stage.surfaces(world.main.opened);
-    const roofed = places.filter(([x, y, z]) => surfaces.cast([x, y, stage.cutOver(z)], UP));
-    const highest = Math.max(...roofed.map(([, , z]) => z));
-    stage.options.cut = 2 * roofed.length > places.length ? stage.cutOver(highest) : Infinity;
+    const heights = world.main.shown.roofedSpawns(world.summary).map(([, , z]) => z);
+    stage.options.cut = heights.length ? stage.cutOver(Math.max(...heights)) : Infinity;
   }
 
   #bindPointer() {
