@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 from enum import StrEnum
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -64,6 +65,10 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.CLUSTER: [_warm_up_cluster],
         Feature.NAVIGATION: _navigation_scenes() if Feature.NAVIGATION in features else [],
     }
+    if Feature.NAVIGATION in features:
+        # Only kernels that are imported before a scene begins can be listed as missing.
+        import_module("ecs_server.navigation.baked_level")
+        import_module("systems.navigation.baking")
     load_kernels([scene for each in Feature if each in features for scene in scenes[each]])
 
 
