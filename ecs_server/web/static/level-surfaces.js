@@ -2,9 +2,10 @@
 
 import { byDoor } from "./level-triangles.js";
 import { TriangleTree } from "./triangle-tree.js";
-import { DOWN, UP, along, apart, minus, scaled, unit } from "./vectors.js";
+import { DOWN, UP, along, apart, axesOf, minus, scaled, unit } from "./vectors.js";
 
 const FLOOR_PROBE = 40; // UU over the feet, since art may lie a little above what is walked on
+const OUTWARDS = [UP, ...[0, 90, 180, 270].map((yaw) => axesOf(yaw, -10).forward)];
 const DEEPEST_DROP = 5000; // UU
 
 export class Surfaces {
@@ -72,9 +73,9 @@ export class Surfaces {
     return reach < high - low ? high - reach : null;
   }
 
-  /** Whether anything fixed is over this point, whatever the cut. */
-  hasRoofOver(point) {
-    return this.#fixed.some((tree) => tree.cast(point, UP, Infinity));
+  /** Whether fixed surfaces are over this point and all around it, whatever the cut. */
+  encloses(point) {
+    return OUTWARDS.every((way) => this.#fixed.some((tree) => tree.cast(point, way, Infinity)));
   }
 
   isClear(from, to) {

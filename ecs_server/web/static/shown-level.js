@@ -74,7 +74,7 @@ export class ShownLevel {
     if (this.#roofed) return this.#roofed;
     const some = this.isMesh ? this.spawns.slice(0, ROOF_SAMPLES) : [];
     const roofed = some.filter(([x, y, z]) =>
-      this.surfaces(halfExtent).hasRoofOver([x, y, z + height / 2]),
+      this.surfaces(halfExtent).encloses([x, y, z + height / 2]),
     );
     return (this.#roofed = 2 * roofed.length > some.length ? roofed : []);
   }
