@@ -17,6 +17,7 @@ HUES = {
     "path": "r > 200 && b > 170 && g < 110",
 }
 KEEP_PICTURES = """{
+  Object.defineProperty(window, "devicePixelRatio", { value: 0.6 });
   const getContext = HTMLCanvasElement.prototype.getContext;
   HTMLCanvasElement.prototype.getContext = function (kind, options) {
     const cheap = { ...options, preserveDrawingBuffer: true, antialias: false };

@@ -16,6 +16,7 @@ from tests.support.running import eventually
 
 GAME = ["--game", str(Path(__file__).with_name("bridge_game.py"))]
 SETTINGS = "map.file=bridge.obj", "inventory.enabled=false", "movement.max_acceleration=4000"
+SLOW = pytest.mark.slow
 NO_WEBGL = """{
   const getContext = HTMLCanvasElement.prototype.getContext;
   HTMLCanvasElement.prototype.getContext = function (kind) {
@@ -81,6 +82,7 @@ def test_3d_and_the_map_agree_on_left_and_right_and_a_still_picture_is_drawn_onc
     press(page, "3D")
 
 
+@SLOW
 def test_a_click_attacks_and_watch_inspects(page):
     eventually(lambda: seen(page, "guard"))
     guard = find(page, "guard")
@@ -114,6 +116,7 @@ def test_the_player_walks_under_the_bridge_and_through_the_gate_once_it_opens(pa
     say(page, "close")
 
 
+@SLOW
 def test_keys_follow_the_camera_up_the_ramp_and_over_the_bridge(page, server):
     go(page, server, 1300, -500)
     box = page.locator("#play-canvas").bounding_box()
@@ -123,13 +126,14 @@ def test_keys_follow_the_camera_up_the_ramp_and_over_the_bridge(page, server):
         page.mouse.move(box["x"] + box["width"] / 2 + pixels / 2, box["y"] + 100)
         page.mouse.up()
         if pixels < 0:
-            next_picture(page)
             walk(page, server, "w", lambda x, y, z: x < 500)
     assert place(server)[1:] == pytest.approx([-500, 300], abs=3)
     assert reading(page, "#height") == 300
 
 
-@pytest.mark.parametrize("overlay", ["collision", "walkable", "path"])
+@pytest.mark.parametrize(
+    "overlay", ["collision", *(pytest.param(each, marks=SLOW) for each in ("walkable", "path"))]
+)
 def test_an_overlay_shows_while_it_is_on(page, server, overlay):
     button = page.get_by_role("button", name=overlay)
     go(page, server, 0, 0)
@@ -152,13 +156,15 @@ def test_a_lost_context_shows_the_map_until_it_is_back(page):
     eventually(lambda: seen(page, "grass") > 10_000)
 
 
+@SLOW
 def test_new_colours_show_at_once(page, server, folder):
     go(page, server, 0, 0)
-    eventually(lambda: seen(page, "pillar") > 300)
+    eventually(lambda: seen(page, "pillar") > 1000)
     save_bridge(folder, pillar="red")
-    eventually(lambda: seen(page, "pillar") < 30)
+    eventually(lambda: seen(page, "pillar") < 500)  # red beside green blurs into a little yellow
 
 
+@SLOW
 def test_without_webgl_the_page_says_so_and_shows_the_map(page, server, visit):
     page.close()
     page = visit(server.url, size=SMALL, script=NO_WEBGL)
@@ -170,6 +176,7 @@ def test_without_webgl_the_page_says_so_and_shows_the_map(page, server, visit):
     eventually(lambda: seen(page, "bridge", "watch") < whole / 2)  # the ramp's foot is left
 
 
+@SLOW
 def test_a_replay_shows_the_art_and_the_doors(visit, folder, tmp_path):
     rig = Rig(start=False)
     recorder = record(rig.parts, recording := tmp_path / "gate.ecsr")

@@ -198,7 +198,7 @@ export class OrbitCamera {
 
   /** A stick that is pushed away from the viewer (y < 0) and to the right, in world axes. */
   toWorldAxes(x, y) {
-    const [rightX, rightY] = this.right;
+    const [rightX, rightY] = axesOf(this.yaw, 0).right; // a slow picture may lag behind a turn
     return [x * rightX - y * rightY, x * rightY + y * rightX];
   }
 
