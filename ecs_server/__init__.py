@@ -17,6 +17,8 @@ if _clash := clash_in(Path(sys.path[0])):
 if TYPE_CHECKING:
     from ecs.components import Identity, Motion, Pace, Visibility
     from ecs.settings import Section, setting
+    from ecs_server.config.suggestions import did_you_mean
+    from ecs_server.config.tables import NameIn
     from ecs_server.game.character import Character
     from ecs_server.game.checks import whole_number
     from ecs_server.game.components import Component, column, reference
@@ -43,7 +45,7 @@ if TYPE_CHECKING:
     from ecs_server.game.packet_batch import PacketBatch
     from ecs_server.game.placements import Placement
     from ecs_server.game.prefab import Prefab
-    from ecs_server.game.prefab_settings import prefab_named
+    from ecs_server.game.prefab_settings import columns_of, prefab_named
     from ecs_server.game.query import Query
     from ecs_server.game.ranked import Ranked
     from ecs_server.game.record import Record
@@ -68,6 +70,7 @@ __all__ = [
     "LightEntity",
     "Motion",
     "MoveStatus",
+    "NameIn",
     "NavigationNotReady",
     "NoWay",
     "Notice",
@@ -90,6 +93,8 @@ __all__ = [
     "clean_line",
     "clean_name",
     "column",
+    "columns_of",
+    "did_you_mean",
     "kernel",
     "name_key",
     "prefab_named",
@@ -101,6 +106,8 @@ __all__ = [
 _HOMES = {
     "ecs.components": ("Identity", "Motion", "Pace", "Visibility"),
     "ecs.settings": ("Section", "setting"),
+    "ecs_server.config.suggestions": ("did_you_mean",),
+    "ecs_server.config.tables": ("NameIn",),
     "ecs_server.game.character": ("Character",),
     "ecs_server.game.checks": ("whole_number",),
     "ecs_server.game.components": ("Component", "column", "reference"),
@@ -110,7 +117,7 @@ _HOMES = {
     "ecs_server.game.packet_batch": ("PacketBatch",),
     "ecs_server.game.placements": ("Placement",),
     "ecs_server.game.prefab": ("Prefab",),
-    "ecs_server.game.prefab_settings": ("prefab_named",),
+    "ecs_server.game.prefab_settings": ("columns_of", "prefab_named"),
     "ecs_server.game.query": ("Query",),
     "ecs_server.game.record": ("Record",),
     "ecs_server.game.definition": ("Game",),

@@ -217,7 +217,7 @@ class Playtest:
         return self._server().parts
 
     def _checked(self, settings: Settings) -> Settings:
-        if problems := section_problems(settings, self._sections):
+        if problems := section_problems(settings, [*self._sections, *self._bundle.tables]):
             raise ValueError("\n".join(problems))
         return settings
 

@@ -12,6 +12,7 @@ from ecs.settings import Settings, TlsSettings
 from ecs_server.accounts.tickets import SAFE_SECRET_BYTES, TicketError, secret_of
 from ecs_server.cluster.broker import BrokerError
 from ecs_server.config.problems import ConfigError
+from ecs_server.config.tables import table_problems
 from ecs_server.game.definition import Game
 from ecs_server.game.schema import schema_of
 from ecs_server.process.descriptors import raise_descriptor_limit
@@ -33,11 +34,12 @@ class UnusableError(ConfigError):
 
 
 def section_problems(settings: Settings, sections: Iterable[str]) -> list[str]:
-    """What the `problems` methods of these sections find."""
+    """What the `problems` methods of these sections find, and their unknown names."""
     problems: list[str] = []
     for name in sections:
         if callable(find_problems := getattr(getattr(settings, name), "problems", None)):
             problems += find_problems(settings)
+        problems += table_problems(settings, name)
     return problems
 
 

@@ -87,9 +87,12 @@ class SettingsBuilder(Generic[SettingsT]):
         return first.name != entry.place.name
 
     def _drop_unnamed_defaults(self) -> None:
-        """If a file has tables such as [inventory.items.NAME], they replace the built-in ones."""
+        """If a file has tables such as [inventory.items.NAME], they replace the built-in ones.
+
+        Top-level tables, such as [effects.NAME], are added to those that the game has defined.
+        """
         for path, field in schema.walk(self._root):
-            if schema.ANY_NAME in schema.members(field):
+            if len(path) > 1 and schema.ANY_NAME in schema.members(field):
                 inside = {key: at for key, at in self._places.items() if key[: len(path)] == path}
                 if not all(place.is_override for place in inside.values()):
                     table = self._table(path)

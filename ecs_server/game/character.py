@@ -128,6 +128,10 @@ class Character:
         """Whether the chat module would refuse this player's messages."""
         return self.present and self._players.is_muted(self.row)
 
+    def component_named(self, name: str) -> Any:
+        """As `world.component_named`, for a function that has only the character."""
+        return self._commands.component_named(name)
+
     def has(self, component: type) -> bool:
         """Whether it has this component. It has every one that is not optional."""
         has = getattr(self._columns(component), HAS, None)

@@ -9,7 +9,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, TypeVar, dataclass_transform, overload
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from ecs.entities import specs_of
 from ecs.settings import Section, Settings
@@ -74,6 +74,12 @@ class Game:
         self.record_watchers: list[tuple[str, RecordFunction]] = []  # with a prefix of keys
         self.providers: dict[str, Callable[..., Any]] = {}
         self.sections: dict[str, type[Section]] = {}
+        self.table_kinds: dict[str, type[Section]] = {}
+        self.defined: dict[str, dict[str, dict[str, Any]]] = {}  # by section, name and key
+        self.hooks: dict[type, list[Callable[[World, Any], None]]] = defaultdict(list)
+        self.speed_factors: list[Callable[[World], Any]] = []
+        self.needed: list[Game] = []
+        self.included: list[Game] = []
         self.migrations: dict[int, Migration] = {}
         self.retired: set[str] = set()
 
@@ -267,6 +273,46 @@ class Game:
 
         return add
 
+    def tables(self, name: str) -> Callable[[SectionT], SectionT]:
+        """Add tables `[name.ANY]` to config.toml. `world.settings.<name>` is a dict of them."""
+
+        def add(kind: SectionT) -> SectionT:
+            is_taken = hasattr(Settings(), name) or name in self.sections
+            if is_taken or self.table_kinds.setdefault(name, kind) is not kind:
+                raise GameError(f"the name [{name}] is taken in config.toml")
+            return kind
+
+        return add
+
+    def define(self, tables: str, name: str, /, **keys: Any) -> None:
+        """Give the table `[tables.name]` from code. config.toml may still change its keys."""
+        if self.defined.setdefault(tables, {}).setdefault(name, keys) != keys:
+            raise GameError(f"[{tables}.{name}] is defined twice")
+
+    def needs(self, module: "Game") -> None:
+        """Switch on a standard module that otherwise runs only if the settings use it."""
+        if not isinstance(module, Game):
+            raise GameError(f"needs takes a module's `game`, as in effects.game, not {module!r}")
+        self.needed.append(module)
+
+    def hook(
+        self, kind: type[T]
+    ) -> Callable[[Callable[[World, T], None]], Callable[[World, T], None]]:
+        """Look at, and perhaps change, each value of this class that `world.run_hooks` is given."""
+
+        def add(function: Callable[[World, T], None]) -> Callable[[World, T], None]:
+            if inspect.iscoroutinefunction(function):
+                raise GameError(f"the hook {function.__name__} cannot be async")
+            self.hooks[kind].append(function)
+            return function
+
+        return add
+
+    def speed_factor(self, function: FunctionT) -> FunctionT:
+        """Multiply `Pace.speed_scale` by `function(world)`, an array by row, without writing it."""
+        self.speed_factors.append(function)
+        return function
+
     def migration(
         self, number: int, *, records: str | None = None, prefab: str | None = None
     ) -> Callable[[MigrationFunction], MigrationFunction]:
@@ -295,10 +341,24 @@ class Game:
         """Say that these saved columns were removed on purpose, which ends the warning of them."""
         self.retired.update(column_names(columns, "retire"))
 
-    def include(self, other: "Game") -> None:
-        """Take in all that another Game declares, so that a game can span several files."""
-        for component in other.components.values():
-            self.component(component)
+    def include(self, other: "Game", *, replacing: Sequence[type[Component]] = ()) -> None:
+        """Take in all that another Game declares, so that a game can span several files.
+
+        A component in `replacing` takes the place of the other's one of the same name.
+        """
+        replacements = {each.__name__: each for each in replacing}
+        for name, component in other.components.items():
+            self.component(replacements.get(name, component))
+        for name, table_kind in other.table_kinds.items():
+            self.tables(name)(table_kind)
+        for section_name, tables in other.defined.items():
+            for name, keys in tables.items():
+                self.define(section_name, name, **keys)
+        for kind, hooks in other.hooks.items():
+            self.hooks[kind] += hooks
+        self.speed_factors += other.speed_factors
+        self.needed += other.needed
+        self.included += [other, *other.included]
         for kind, layout in other.packets.items():
             self._add_packet(kind, layout)
         for name, section in other.sections.items():
@@ -425,7 +485,14 @@ class Game:
         self.packets[kind] = layout
 
 
-def settings_model(sections: dict[str, type[Section]]) -> type[Settings]:
-    """The class of config.toml, with these sections added to the server's own."""
+def settings_model(
+    sections: dict[str, type[Section]],
+    table_kinds: dict[str, type[Section]] | None = None,
+    defined: dict[str, dict[str, Section]] | None = None,
+) -> type[Settings]:
+    """The class of config.toml, with these sections and tables added to the server's own."""
     fields: dict[str, Any] = {name: (section, section()) for name, section in sections.items()}
+    for name, kind in (table_kinds or {}).items():
+        tables = Field((defined or {}).get(name, {}), description="Tables, by name")
+        fields[name] = dict.__class_getitem__((str, kind)), tables
     return create_model("Settings", __base__=Settings, __doc__=Settings.__doc__, **fields)

@@ -35,6 +35,9 @@ class Declarations(Protocol):
     @property
     def providers(self) -> Mapping[str, Callable[..., Any]]: ...
 
+    @property
+    def hooks(self) -> Mapping[type, Sequence[Callable[..., Any]]]: ...
+
 
 class Scheduler(Protocol):
     """Runs handlers and timers. `runtime.tasks.Tasks` is the implementation.

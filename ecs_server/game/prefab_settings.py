@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, create_model, model_validator
 from pydantic_core import InitErrorDetails
 
 from ecs.components import MAX_KIND_BYTES, MAX_NAME_BYTES
+from ecs.entities import specs_of
 from ecs.settings import Settings
 from ecs_server.config.prefabs import MAX_ANCESTORS, Tables, lineage_of, merged, tables_of
 from ecs_server.config.problems import NO_INPUT, KeyPath, as_toml, shortened
@@ -67,6 +69,12 @@ def prefab_named(settings: Settings, name: str) -> Prefab:
     kind = whole.get("kind") or name
     lasting = name if whole.get("lasting") else ""
     return Prefab(kind, components, whole.get("name", ""), whole.get("character", False), lasting)
+
+
+def columns_of(settings: Settings, name: str) -> dict[str, np.dtype[Any]]:
+    """The columns of the game's or a module's component of that name, if any, with their types."""
+    component = getattr(settings, "__components__", {}).get(name)
+    return {key: spec.dtype for key, spec in specs_of(component).items()} if component else {}
 
 
 def _problems(settings: PrefabSettings) -> Iterator[tuple[KeyPath, str]]:

@@ -183,6 +183,18 @@ class SpaceLevels:
             inside, regions = inside[meets], regions[meets]
         return Occupants(rows, level_numbers, points, inside, regions)
 
+    def in_region(self, points: Array, spaces: Array, name: str) -> Array:
+        """For each point, whether it is in a region with this name or kind."""
+        numbers, found = self._entities.levels.numbers(spaces), np.zeros(len(points), np.bool_)
+        _, _, _, inside, regions = self.occupants_at(np.arange(len(points)), numbers, points)
+        for number in np.unique(numbers[inside]).tolist():
+            on_level = numbers[inside] == number
+            distinct, each = np.unique(regions[on_level], return_inverse=True)
+            known = self.by_name[self.in_use[number]].regions
+            matches = np.array([name in (known[at].name, known[at].kind) for at in distinct])
+            found[inside[on_level][matches[each]]] = True
+        return found
+
     def _settle(self, rows: Array, arrival: int, before: LevelTable | None = None) -> None:
         entities, motion = self._entities, self._entities[Motion]
         if not np.isfinite(motion.position[rows]).all():  # a game's, perhaps saved

@@ -11,3 +11,9 @@ STANDARD: dict[str, Game] = {
     "trade": trade.game,
     "social": social.game,
 }
+
+# These run only if the settings have one of their tables, a prefab has one of their components,
+# or the game or another of them `needs` them.
+ON_DEMAND: dict[str, Game] = {
+    "teams": combat.teams,
+}

@@ -8,10 +8,14 @@ from types import ModuleType
 
 from pydantic import ValidationError
 
+from ecs.entities import specs_of
 from ecs.settings import Section, Settings
+from ecs_server.config.prefabs import tables_of
+from ecs_server.config.suggestions import did_you_mean
+from ecs_server.game.components import Component, is_optional
 from ecs_server.game.definition import PHASES, Game, GameError, settings_model
 from ecs_server.game.prefab_settings import with_prefabs
-from ecs_server.modules import STANDARD
+from ecs_server.modules import ON_DEMAND, STANDARD
 from ecs_server.process.clashes import clash_in
 
 
@@ -22,10 +26,21 @@ class GameBundle:
         self._game = game = game or Game()
         # A copy of a module declares the same section, and so takes its place.
         self._modules = {name: each for name, each in STANDARD.items() if name not in game.sections}
+        taken = {*game.sections, *game.table_kinds}
+        self._on_demand = {
+            name: each
+            for name, each in ON_DEMAND.items()
+            if each not in game.included and taken.isdisjoint([*each.sections, *each.table_kinds])
+        }
         sections = {name: each.sections[name] for name, each in self._modules.items()}
         for name, section in game.sections.items():
             _check_defaults(name, section)
-        self.settings_model = settings_model(sections | game.sections)
+        self.tables = dict(game.table_kinds)
+        for module in self._on_demand.values():
+            sections |= module.sections
+            self.tables |= module.table_kinds
+        defined = _defined_tables(game, self.tables)
+        self.settings_model = settings_model(sections | game.sections, self.tables, defined)
         if "prefabs" not in game.sections:
             owners = {
                 component: name
@@ -33,22 +48,71 @@ class GameBundle:
                 for component in module.components
                 if component not in game.components
             }
-            components = game.components | {
-                name: self._modules[owner].components[name] for name, owner in owners.items()
-            }
+            components = dict(game.components)
+            for module in *self._modules.values(), *self._on_demand.values():
+                components |= {k: v for k, v in module.components.items() if k not in components}
             self.settings_model = with_prefabs(self.settings_model, components, owners)
+
+    def on_demand(self, settings: Settings) -> list[str]:
+        """The modules without an `enabled` key that the game or these settings use."""
+        in_prefabs = {key for each in tables_of(settings).values() for key in each}
+        in_prefabs -= self._game.components.keys()
+        needed = self._game.needed + [
+            module
+            for module in self._on_demand.values()
+            if any(getattr(settings, each) for each in module.table_kinds)
+            or not in_prefabs.isdisjoint(module.components)
+        ]
+        for module in needed:  # which grows meanwhile
+            needed += [each for each in module.needed if each not in needed]  # noqa: B909
+        return [name for name, module in self._on_demand.items() if module in needed]
 
     def game(self, settings: Settings) -> Game:
         whole = Game()
+        own_health = self._game.components.get("Health")
         for name, module in self._modules.items():
             if getattr(settings, name).enabled:
-                whole.include(module)
+                whole.include(module, replacing=_checked_health(own_health, module))
+        for name in self.on_demand(settings):
+            whole.include(self._on_demand[name])
         whole.include(self._game)
         for phase in PHASES:
             whole.systems_in_order(phase)  # so that `check` finds a cycle
         whole.renames()
         whole.document_migrations()
         return whole
+
+
+def _checked_health(own: type[Component] | None, module: Game) -> list[type[Component]]:
+    """A game may declare a `Health` with wider columns, which combat then uses."""
+    if own is None or "Health" not in module.components:
+        return []
+    columns = [specs_of(own).get(name) for name in ("points", "maximum")]
+    if is_optional(own) or not all(
+        each and not each.shape and each.dtype == columns[0].dtype and each.dtype.char in "HI"  # type: ignore[union-attr]
+        for each in columns
+    ):
+        raise GameError(
+            "there are two components named Health; to replace combat's, give yours the columns "
+            "points and maximum, both np.uint32"
+        )
+    return [own]
+
+
+def _defined_tables(game: Game, kinds: dict[str, type[Section]]) -> dict[str, dict[str, Section]]:
+    """What `game.define` was given, checked."""
+    defined: dict[str, dict[str, Section]] = {}
+    for section, tables in game.defined.items():
+        if section not in kinds:
+            raise GameError(f"there are no tables [{section}.NAME]{did_you_mean(section, kinds)}")
+        for name, keys in tables.items():
+            try:
+                defined.setdefault(section, {})[name] = kinds[section](**keys)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                key = ".".join(map(str, (section, name, *problem["loc"])))
+                raise GameError(f"game.define: {key}: {problem['msg']}") from None
+    return defined
 
 
 def _check_defaults(name: str, section: type[Section]) -> None:

@@ -7,8 +7,6 @@ from ecs.schedule import Schedule, System, Timer, untimed
 from systems.aoi import AoI
 from systems.input_timeout import InputTimeout
 from systems.light_aoi import LightAoI
-from systems.movement import Movement
-from systems.pack_records import PackRecords
 from systems.replication import Replication
 
 
@@ -20,9 +18,9 @@ class Simulation:
         entities: EntityStore,
         *,
         before_movement: Sequence[System],
-        movement: Movement,
+        movement: System,
         after_movement: Sequence[System],
-        records: PackRecords,
+        records: System,
         replication: Replication,
         fan_out: System,
         light_aoi: LightAoI,

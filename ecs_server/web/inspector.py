@@ -11,7 +11,7 @@ from ecs_server.game.components import HAS
 from ecs_server.game.definition import Game
 from ecs_server.game.registry import CharacterRegistry
 from ecs_server.game.storage.tables import CharacterTable, Light, LightTable
-from ecs_server.modules import STANDARD
+from ecs_server.modules import ON_DEMAND, STANDARD
 
 # Not SessionState, which holds the session's token and address.
 BUILT_IN: tuple[type[Any], ...] = (Identity, Motion, Pace, Visibility, Control, InputQueue, Viewer)
@@ -25,7 +25,8 @@ class Inspector:
         self, game: Game, entities: EntityStore, lights: LightTable, registry: CharacterRegistry
     ) -> None:
         self._characters, self._lights, self._registry = CharacterTable(entities), lights, registry
-        standard = {kind for module in STANDARD.values() for kind in module.components.values()}
+        modules = *STANDARD.values(), *ON_DEMAND.values()
+        standard = {kind for module in modules for kind in module.components.values()}
         own_first = sorted(game.components.values(), key=lambda kind: kind in standard)
         self._components = {kind.__name__: kind for kind in own_first}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from ecs.schedule import System
 from ecs_server.app.assembly.base import BaseStage
 from ecs_server.app.assembly.network import NetworkStage
 from ecs_server.app.assembly.nodes import ClusterStage
@@ -26,6 +27,7 @@ from ecs_server.runtime.game_systems import GameSystem, Timers
 from ecs_server.runtime.prefabs import PrefabLibrary
 from ecs_server.runtime.regions import Regions
 from ecs_server.runtime.simulation import Simulation
+from ecs_server.runtime.speed_factors import WithSpeedFactors
 from systems.light_aoi import LightAoI
 from systems.pack_records import PackRecords
 from systems.replication import Replication
@@ -126,12 +128,17 @@ class GameStage:
         )
         self.replication = Replication()
         self.light_aoi = LightAoI(base.light_records, base.published_lights)
+
+        def paced(system: System) -> System:
+            factors = game.speed_factors
+            return WithSpeedFactors(system, world, factors) if factors else system
+
         self.simulation = Simulation(
             entities,
-            before_movement=[*nodes.mirror_systems, Timers(tasks), *before, self.navigator],
-            movement=base.movement,
+            before_movement=[*nodes.mirror_systems, Timers(tasks), *before, paced(self.navigator)],
+            movement=paced(base.movement),
             after_movement=[*regions, self.falls, *after, *nodes.mirror_systems],
-            records=self.records,
+            records=paced(self.records),
             replication=self.replication,
             fan_out=network.fan_out,
             light_aoi=self.light_aoi,

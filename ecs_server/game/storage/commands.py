@@ -25,6 +25,9 @@ class Commands:
         self._game, self._registry = game, registry
         self._sync, self._scheduler = sync, scheduler
 
+    def component_named(self, name: str) -> type | None:
+        return self._game.components.get(name)
+
     def submit(self, command: Callable[[], None]) -> None:
         if self._scheduler.in_system:
             self._sync.defer(command)

@@ -14,6 +14,7 @@ from ecs_server.game.placements import PlacementIndex
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.query_maker import QueryMaker
 from ecs_server.game.registry import CharacterRegistry
+from ecs_server.game.row_index import RowIndex
 from ecs_server.game.storage.commands import Commands
 from ecs_server.game.storage.factory import EntityFactory
 from ecs_server.game.storage.sync import SyncPoint
@@ -70,6 +71,7 @@ class WorldBase:
         self._scheduler, self._jobs, self._navigation = scheduler, jobs, navigation
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards
         self._output, self._cluster, self._deals, self._npcs = output, cluster, deals, npcs
+        self._row_index = RowIndex(entities)
         self._states: dict[type, Any] = {}
         self._player_handles: dict[int, Character] = {}  # by row; a new one takes microseconds
         registry.removing.connect(lambda row: self._player_handles.pop(row, None))
@@ -113,6 +115,15 @@ class WorldBase:
     def provider(self, name: str) -> Callable[..., Any] | None:
         """The function declared with `@game.provides(name)`, or None."""
         return self._game.providers.get(name)
+
+    def has_hooks(self, kind: type) -> bool:
+        """Whether `game.hook` declared any for this class."""
+        return kind in self._game.hooks
+
+    def run_hooks(self, value: object) -> None:
+        """Run the hooks of this value's class, in order. What one raises reaches the caller."""
+        for hook in self._game.hooks.get(type(value), ()):
+            hook(self, value)
 
     def emit(self, character: Character, event: object) -> None:
         """Run the handlers that `game.on` declared for this event's class."""

@@ -80,6 +80,12 @@ class WorldEntities(WorldBase):
         wanted = np.atleast_1d(checks.fitted(ids, np.dtype(np.uint64), "an id"))
         return self._queries.by_ids(wanted, components, bool(remote))
 
+    def rows_of(self, ids: ArrayLike) -> NDArray[np.intp]:
+        """The row of the character with each id, or -1. Some may be mirrors: see `alive`."""
+        return self._row_index.rows_of(
+            np.atleast_1d(checks.fitted(ids, np.dtype(np.uint64), "an id"))
+        )
+
     def entity(self, entity_id: int, *, remote: bool = True) -> Character | LightEntity | None:
         """The character or light entity with this id, or None. It may be another node's."""
         entity_id = checks.character_id(entity_id)

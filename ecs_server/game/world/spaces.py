@@ -56,6 +56,12 @@ class WorldSpaces(WorldEntities):
             raise ValueError(f"each z is a number within {MAX_COORDINATE:.0f} UU")
         return self._levels.on_floor(given, spaces, heights)
 
+    def in_region(self, rows: Characters, name: str) -> Array:
+        """For each of these characters, whether it is in a region with this name or kind."""
+        rows, entities = self._numbers(rows), self._entities
+        places = entities[Motion].position[rows].astype(np.float64)
+        return self._levels.in_region(places, entities[Identity].space[rows], name)
+
     def doors(self, space: int = 0) -> dict[str, bool]:
         """The name of each door of the space's level, and whether it is open."""
         return self._doors.of(checks.space_number(space))

@@ -1,6 +1,6 @@
-"""Melee combat: health, attacks judged by what the attacker saw, death and respawning.
+"""Combat: health, one pipeline for all damage, melee attacks, death and respawning.
 
-For games: `give_health`, `hurt`, the message `Blow`, and the events `Killed` and `Respawned`.
+docs/guides/modules.md and docs/guides/damage.md describe these names.
 
 Its files import each other relatively, so that a game can copy the folder.
 """
@@ -15,20 +15,42 @@ from .definition import (
     Hit,
     Killed,
     Respawned,
+    Team,
     game,
+    health_columns,
+    teams,
 )
-from .health import give_health, hurt
+from .health import give_health, hurt, revive
+from .hits import Deaths, Hits, LandedHits, OutgoingHits
+from .log import last_deaths, last_hits
+from .pipeline import damage, heal
+from .rules import are_allies, can_be_hit, can_harm
 
 __all__ = [
     "Attack",
     "AttackResult",
     "Blow",
     "CombatRules",
+    "Deaths",
     "Health",
     "Hit",
+    "Hits",
     "Killed",
+    "LandedHits",
+    "OutgoingHits",
     "Respawned",
+    "Team",
+    "are_allies",
+    "can_be_hit",
+    "can_harm",
+    "damage",
     "game",
     "give_health",
+    "heal",
+    "health_columns",
     "hurt",
+    "last_deaths",
+    "last_hits",
+    "revive",
+    "teams",
 ]

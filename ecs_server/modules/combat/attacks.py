@@ -15,13 +15,14 @@ from ecs_server import (
 from .definition import (
     Attack,
     AttackResult,
-    Blow,
     Fighter,
-    Health,
     game,
+    health_columns,
 )
 from .health import land_blow
 from .history import where_seen
+from .pipeline import MELEE, is_plain, strike
+from .rules import refusals_of
 
 EARLY_SECONDS = 0.05  # jitter may bring an attack in this early; the next one waits the longer
 FAILED = "the server could not do that"
@@ -51,7 +52,7 @@ def _judge(
     world: World, attacks: PacketBatch[Attack], targets: list[Character | None]
 ) -> list[str]:
     """For each attack, why it is refused, or "" if it lands."""
-    rules, health, fighter = world.settings.combat, world[Health], world[Fighter]
+    rules, health, fighter = world.settings.combat, health_columns(world), world[Fighter]
     ours = attacks.rows
     exists = np.array([each is not None for each in targets])
     theirs = np.array([each.row if each else 0 for each in targets])
@@ -74,8 +75,10 @@ def _judge(
             ((east != 0) | (north != 0)) & (np.abs(turn) > rules.arc_degrees / 2)
         ),
         "something is in the way": ~world.can_reach(ours, places, rules.range),
-        "": np.ones(len(ours), np.bool_),
     }
+    if not is_plain(world):  # before the cooldown, which only a hit starts
+        causes |= refusals_of(world, ours, theirs)
+    causes[""] = np.ones(len(ours), np.bool_)
     answers = [*causes]
     return [answers[first] for first in np.array([*causes.values()]).argmax(axis=0).tolist()]
 
@@ -86,10 +89,10 @@ async def _strike(world: World, attacker: Character, order: Attack, target: Char
     try:
         if attacker[Fighter].dead:  # from an earlier attack of the batch
             raise Refused("you are dead")
-        if target.remote:
-            damage, killed = await world.ask(target, Blow(attacker.id, damage))
+        if target.remote or not is_plain(world):
+            damage, killed = await strike(world, attacker, target, damage)
         else:
-            damage, killed = land_blow(world, target, damage, attacker)
+            damage, killed = land_blow(world, target, damage, attacker, MELEE)
     except Refused as refusal:
         _refuse(attacker, order, str(refusal))
     except (CharacterGone, CallFailed):

@@ -1,10 +1,42 @@
 """Health, death and respawning."""
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ecs_server import Character, Entered, Pace, Refused, Spawned, World, whole_number
+from ecs_server import (
+    Character,
+    Entered,
+    Identity,
+    Motion,
+    Pace,
+    Refused,
+    Spawned,
+    World,
+    whole_number,
+)
 
-from .definition import Blow, CombatRules, Fighter, Health, Hit, Killed, Respawned, game
+from .definition import (
+    MOST_HEALTH,
+    Blow,
+    CombatRules,
+    Fighter,
+    Health,
+    Hit,
+    Killed,
+    Respawned,
+    game,
+    health_columns,
+)
+from .hits import Array, Deaths
+from .log import Log
+
+
+class Respawns(dict[int, object]):
+    """By id, the death that a timer is to end. So the timer of one who was revived does nothing."""
 
 
 class Announced:
@@ -15,32 +47,41 @@ class Announced:
 
 def give_health(character: Character, points: int) -> None:
     """Make a character one that can be attacked, at full health."""
-    health = character[Health]
-    health.points = health.maximum = whole_number(points, "health", 0, 65_535)
+    kind = character.component_named("Health")
+    most = np.iinfo(kind.maximum.dtype).max
+    character[kind].points = character[kind].maximum = whole_number(points, "health", 0, most)
 
 
 def hurt(world: World, target: Character, damage: int, by: Character | None = None) -> int:
     """Take health, with no check of range or cooldown. Returns how much was taken."""
-    damage = whole_number(min(damage, 65_535), "damage", 0, 65_535)
+    return take_health(world, target, damage, by, "")
+
+
+def take_health(
+    world: World, target: Character, damage: int, by: Character | None, cause: str
+) -> int:
+    """`hurt`, with a cause for `last_hits`."""
+    damage = whole_number(min(damage, MOST_HEALTH), "damage", 0, MOST_HEALTH)
     if not (by is None or isinstance(by, Character)):
         raise TypeError(f"`by` is a Character or None, not {by!r}")
-    health = target[Health]
+    health = _health_of(world, target)
     if not (points := health.points) or target[Fighter].dead:
         return 0
-    damage, killed = min(damage, points), damage >= points
+    damage, killed, source = min(damage, points), damage >= points, by.id if by else 0
     health.points = points - damage
-    target.send_to_viewers(Hit(by.id if by else 0, target.id, damage, killed), also=by)
+    target.send_to_viewers(Hit(source, target.id, damage, killed), also=by)
+    world.state(Log).at(world.tick).lone_hits.append((target.id, source, damage, killed, cause))
     if killed:
-        _kill(world, target, by)
+        kill(world, np.array([target.row]), np.array([source], np.uint64), cause, [by])
     return damage
 
 
 def land_blow(
-    world: World, target: Character, damage: int, by: Character | None
+    world: World, target: Character, damage: int, by: Character | None, cause: str = ""
 ) -> tuple[int, bool]:
     """Hurt one of our characters, unless it is dead. Returns the damage, and whether it killed."""
-    damage = hurt(world, target, damage, by)
-    if not damage and is_dead(target):
+    damage = take_health(world, target, damage, by, cause)
+    if not damage and is_dead(world, target):
         raise Refused("the target is already dead")
     return damage, target[Fighter].dead
 
@@ -55,10 +96,10 @@ def take_blow(world: World, target: Character, blow: Blow) -> list[int]:
 def welcome(world: World, player: Character, entered: Entered) -> None:
     """Give an entering player its health, or keep it dead if it left dead."""
     if not entered.resumed:
-        health = player[Health]
+        health = _health_of(world, player)
         health.maximum = world.settings.combat.health
         if player[Fighter].dead:
-            _lie_dead(world, player)
+            _lie_dead(world, player, world.settings.combat.respawn_seconds)
         elif not health.points:
             health.points = health.maximum
     player.send(_rules(world))
@@ -94,8 +135,8 @@ def settle_health(world: World) -> None:
     # In most ticks, all who have a maximum have points, and two counts are enough to show it.
     if np.count_nonzero(health.points) < np.count_nonzero(health.maximum):
         fallen = (health.points == 0) & (health.maximum > 0) & ~dead & world.alive
-        for row in np.flatnonzero(fallen).tolist():
-            _kill(world, world.character(row), None)
+        if len(rows := np.flatnonzero(fallen)):
+            kill(world, rows, np.zeros(len(rows), np.uint64), "", [None] * len(rows))
 
 
 @game.system("before_movement", last=True)
@@ -104,17 +145,19 @@ def enforce_health(world: World) -> None:
     """The dead stay dead and rooted, whatever the game's own systems have assigned."""
     health, dead = _capped_health(world), world[Fighter].dead
     if np.count_nonzero(dead):
-        health.points[dead] = world[Pace].speed_scale[dead] = 0
+        health.points[dead] = 0
+        if _writes_speed(world):
+            world[Pace].speed_scale[dead] = 0
 
 
-def is_dead(character: Character) -> bool:
+def is_dead(world: World, character: Character) -> bool:
     """Also if its health is gone, and `settle_health` has yet to notice."""
-    return bool(character[Fighter].dead or not character[Health].points)
+    return bool(character[Fighter].dead or not _health_of(world, character).points)
 
 
 def _capped_health(world: World) -> Health:
     """Every game pays for this each tick, so it works in place, where a query may copy."""
-    health = world[Health]
+    health = health_columns(world)
     np.minimum(health.points, health.maximum, out=health.points)
     return health
 
@@ -126,21 +169,75 @@ def _rules(world: World) -> CombatRules:
     )
 
 
-def _kill(world: World, victim: Character, by: Character | None) -> None:
-    world.later(0, world.emit, victim, Killed(by))  # outside any system, so handlers may spawn
-    _lie_dead(world, victim)
+def _health_of(world: World, character: Character) -> Any:
+    kind: Any = world.component_named("Health")
+    return character[kind]
 
 
-def _lie_dead(world: World, victim: Character) -> None:
+def _writes_speed(world: World) -> bool:
+    """With effects, death is one more factor of speed, and so undoes nobody's slow."""
+    return world.provider("combat.speed_of_the_dead") is None
+
+
+def kill(
+    world: World, rows: Array, sources: Array, cause: str, killers: Sequence[Character | None]
+) -> None:
+    """These rows of ours have just lost the last of their health."""
+    identity, victims = world[Identity], [*map(world.character, rows.tolist())]
+    deaths = Deaths(
+        identity.id[rows],
+        rows,
+        sources,
+        np.full(len(rows), cause, object),
+        world[Motion].position[rows],
+        identity.space[rows],
+        np.full(len(rows), world.settings.combat.respawn_seconds),
+    )
+    world[Fighter].dead[rows] = True
+    world.state(Log).at(world.tick).deaths.append(deaths)
+    try:
+        world.run_hooks(deaths)
+    finally:
+        waits = np.broadcast_to(deaths.respawn_seconds, len(rows)).tolist()
+        for victim, by, seconds in zip(victims, killers, waits, strict=True):
+            if victim.present:
+                # Outside any system, so that handlers may spawn.
+                world.later(0, world.emit, victim, Killed(by))
+                _lie_dead(world, victim, seconds)
+
+
+def revive(world: World, targets: ArrayLike) -> None:
+    """Bring those of our characters with these ids that are dead to life, where they lie."""
+    rows = world.rows_of(targets)
+    rows = np.unique(rows[rows >= 0])
+    rows = rows[world.alive[rows] & world[Fighter].dead[rows]]
+    for character in [*map(world.character, rows.tolist())]:
+        if character.present:
+            world.state(Respawns).pop(character.id, None)
+            _come_to_life(world, character)
+            world.emit(character, Respawned())
+
+
+def _lie_dead(world: World, victim: Character, seconds: float) -> None:
     victim[Fighter].dead = True
-    victim[Pace].speed_scale = 0
+    if _writes_speed(world):
+        victim[Pace].speed_scale = 0
     victim.knock_back(0, 0)
-    world.later(world.settings.combat.respawn_seconds, _respawn, world, victim)
+    if seconds < math.inf:
+        death = world.state(Respawns)[victim.id] = object()
+        world.later(seconds, _respawn, world, victim, death)
 
 
-def _respawn(world: World, character: Character) -> None:
-    character[Fighter].dead = False
-    character[Health].points = character[Health].maximum
-    character[Pace].speed_scale = 1
-    character.teleport(*world.spawn_point(character.space))
-    world.emit(character, Respawned())
+def _respawn(world: World, character: Character, death: object) -> None:
+    if (respawns := world.state(Respawns)).get(character.id) is death:
+        del respawns[character.id]
+        _come_to_life(world, character)
+        character.teleport(*world.spawn_point(character.space))
+        world.emit(character, Respawned())
+
+
+def _come_to_life(world: World, character: Character) -> None:
+    health = _health_of(world, character)
+    character[Fighter].dead, health.points = False, health.maximum
+    if _writes_speed(world):
+        character[Pace].speed_scale = 1
