@@ -228,9 +228,11 @@ class Playtest:
         game = self._bundle.game(self._settings)
         member = self._network.admit() if self._network else None
         new_world = partial(CheckedWorld, self._checks, self._started) if self._checks else World
-        return SteppedServer(
+        server = SteppedServer(
             self._settings, game, self._origin, self._database, member, self._memory, new_world
         )
+        server.jobs.now += self._now  # a node that comes late has the others' Unix time
+        return server
 
     def _start(self, server: SteppedServer) -> int:
         self._servers[self._started] = server

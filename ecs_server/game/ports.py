@@ -70,6 +70,8 @@ class JobPort(Protocol):
 
     def run_job(self, function: Callable[..., Any], *arguments: Any) -> Promise: ...
 
+    def read_clock(self) -> Promise: ...
+
 
 class OrderPort(Protocol):
     """NPCs' goals. See `navigation.order_book.OrderBook`."""

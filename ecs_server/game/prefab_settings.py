@@ -74,7 +74,8 @@ def prefab_named(settings: Settings, name: str) -> Prefab:
 def columns_of(settings: Settings, name: str) -> dict[str, np.dtype[Any]]:
     """The columns of the game's or a module's component of that name, if any, with their types."""
     component = getattr(settings, "__components__", {}).get(name)
-    return {key: spec.dtype for key, spec in specs_of(component).items()} if component else {}
+    specs = specs_of(component) if component else {}
+    return {key: np.dtype((spec.dtype, spec.shape)) for key, spec in specs.items()}
 
 
 def _problems(settings: PrefabSettings) -> Iterator[tuple[KeyPath, str]]:

@@ -1,7 +1,7 @@
 """The standard modules. Each is a Game, built on the public API alone."""
 
 from ecs_server import Game
-from ecs_server.modules import chat, combat, inventory, social, trade
+from ecs_server.modules import chat, combat, effects, inventory, social, trade
 
 # By the name of its config section, which has an `enabled` key.
 STANDARD: dict[str, Game] = {
@@ -16,4 +16,5 @@ STANDARD: dict[str, Game] = {
 # or the game or another of them `needs` them.
 ON_DEMAND: dict[str, Game] = {
     "teams": combat.teams,
+    "effects": effects.game,
 }

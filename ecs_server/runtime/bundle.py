@@ -64,7 +64,7 @@ class GameBundle:
             or not in_prefabs.isdisjoint(module.components)
         ]
         for module in needed:  # which grows meanwhile
-            needed += [each for each in module.needed if each not in needed]  # noqa: B909
+            needed += [each for each in module.needed if each not in needed]
         return [name for name, module in self._on_demand.items() if module in needed]
 
     def game(self, settings: Settings) -> Game:

@@ -41,6 +41,10 @@ class PendingCalls:
             )
         )
 
+    def read_clock(self) -> Promise:
+        """The Unix time, as a job's result, so that a recording keeps it."""
+        return self.run_job(self._jobs.unix_time)
+
     def finish(self, event: CallFinished) -> None:
         if promise := self._promises.pop(event.call, None):
             promise.settle(event.value, None if event.error is None else CallFailed(event.error))

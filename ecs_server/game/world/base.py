@@ -163,6 +163,10 @@ class WorldBase:
         checks.function(function)
         return await self._jobs.run_job(function, *arguments)
 
+    async def unix_time(self) -> float:
+        """The server's clock, which clients and other nodes share. Recordings keep the answer."""
+        return float(await self._jobs.read_clock())
+
     def _cause_for(self, arguments: tuple[Any, ...]) -> object:
         """A handler runs on behalf of the first character that it is given."""
         for each in arguments:

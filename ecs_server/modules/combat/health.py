@@ -198,7 +198,8 @@ def kill(
     try:
         world.run_hooks(deaths)
     finally:
-        waits = np.broadcast_to(deaths.respawn_seconds, len(rows)).tolist()
+        deaths.respawn_seconds = np.fmax(np.broadcast_to(deaths.respawn_seconds, len(rows)), 0.0)
+        waits = deaths.respawn_seconds.tolist()
         for victim, by, seconds in zip(victims, killers, waits, strict=True):
             if victim.present:
                 # Outside any system, so that handlers may spawn.

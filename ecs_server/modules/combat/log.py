@@ -12,7 +12,7 @@ from .hits import Deaths, LandedHits
 T = TypeVar("T", LandedHits, Deaths)
 
 _HIT_TYPES = np.uint64, np.uint64, np.int64, np.bool_, object, np.bool_
-_NO_HITS = LandedHits(*(np.zeros(0, each) for each in _HIT_TYPES))  # type: ignore[arg-type]
+_NO_HITS = LandedHits(*(np.zeros(0, each) for each in _HIT_TYPES))
 _NO_DEATHS = Deaths(
     np.zeros(0, np.uint64),
     np.zeros(0, np.intp),
@@ -37,14 +37,14 @@ class Log:
     """It moves on when it is next used, so a game without hits pays nothing."""
 
     def __init__(self) -> None:
-        self.previous, self._current, self._tick = TickLog(), TickLog(), -1
+        self.previous, self.current, self.tick = TickLog(), TickLog(), -1
 
     def at(self, tick: int) -> TickLog:
         """The log of this tick, which is the one under way."""
-        if tick != self._tick:
-            self.previous = self._current if tick == self._tick + 1 else TickLog()
-            self._current, self._tick = TickLog(), tick
-        return self._current
+        if tick != self.tick:
+            self.previous = self.current if tick == self.tick + 1 else TickLog()
+            self.current, self.tick = TickLog(), tick
+        return self.current
 
 
 def last_hits(world: World) -> LandedHits:
@@ -73,7 +73,6 @@ def _joined(empty: T, parts: list[T]) -> T:
     if not parts:
         return empty
     columns: list[Any] = [
-        np.concatenate([np.broadcast_to(getattr(each, name), (len(each), *none.shape[1:])) for each in parts])
-        for name, none in vars(empty).items()
+        np.concatenate([getattr(each, name) for each in parts]) for name in vars(empty)
     ]
     return type(empty)(*columns)

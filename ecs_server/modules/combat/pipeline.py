@@ -1,7 +1,8 @@
 """The way of every hit: the dealer's hooks, criticals, the target's hooks, and then its health."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +21,8 @@ MOST_IN_A_MESSAGE = 100  # hits on one target
 ALREADY_DEAD = "the target is already dead"
 
 
-class _Blows(NamedTuple):
+@dataclass
+class _Blows:
     """Hits between the two stages."""
 
     targets: Array
@@ -32,7 +34,10 @@ class _Blows(NamedTuple):
     critical: Array
 
     def where(self, chosen: Array) -> "_Blows":
-        return _Blows(*(each[chosen] for each in self))
+        return _Blows(*(each[chosen] for each in vars(self).values()))
+
+    def parties(self) -> tuple[Array, Array, Array, Array]:
+        return self.targets, self.rows, self.sources, self.source_rows
 
 
 def damage(
@@ -112,7 +117,9 @@ def take_hits(world: World, target: Character, hits: DealtHits) -> list[Any]:
     if not isinstance(target, Character):
         return [0, False, "that cannot be attacked"]
     blows = _given(world, [target.id] * len(hits.amounts), hits.amounts, hits.sources)
-    blows = blows._replace(source_teams=np.array(hits.source_teams), critical=np.array(hits.critical))
+    blows = replace(blows, 
+        source_teams=np.array(hits.source_teams), critical=np.array(hits.critical)
+    )
     taken, killed, refusals = _land(world, blows, hits.cause, hits.quiet)
     return [int(taken[0]), bool(killed[0]), refusals[0]]
 
@@ -143,7 +150,7 @@ def by_target(targets: Array) -> list[Array]:
 
 def for_each(values: ArrayLike, count: int, dtype: type, what: str) -> Array:
     """A new array of `count` values, from one for all or one for each."""
-    given = np.asarray(values, dtype)
+    given: Array = np.asarray(values, dtype)
     if given.shape not in ((), (1,), (count,)):
         raise ValueError(f"{what} is one for all, or one for each of the {count} targets")
     result: Array = np.empty(count, dtype)
@@ -187,26 +194,26 @@ def _deal(world: World, blows: _Blows, cause: str) -> tuple[_Blows, Array]:
     """The dealing node's stage. Returns the hits as they leave it, and their refusals."""
     rules = world.settings.combat
     chances = np.where(blows.sources, rules.critical_chance, 0.0)
-    hits = OutgoingHits(*blows[:4], blows.amounts, cause, chances)
+    hits = OutgoingHits(*blows.parties(), blows.amounts, cause, chances)
     if rules.safe_regions:
         hits.refuse(is_safe(world, hits.source_rows), SOURCE_IS_SAFE)
     amounts = _after_hooks(world, hits)
     if np.any(hits.critical_chances):
         critical = world.random.random(len(hits)) < hits.critical_chances
         amounts[critical] *= rules.critical_multiplier
-        blows = blows._replace(critical=critical)
-    return blows._replace(amounts=amounts), hits.refusals
+        blows = replace(blows, critical=critical)
+    return replace(blows, amounts=amounts), hits.refusals
 
 
 def _after_hooks(world: World, hits: HitBatch) -> Array:
     """The amounts. What a hook has made negative or NaN counts as 0."""
     world.run_hooks(hits)
     amounts = for_each(hits.amounts, len(hits), np.float64, "an amount")
-    return np.minimum(np.fmax(amounts, 0), MOST_HEALTH)  # type: ignore[no-any-return]
+    return np.minimum(np.fmax(amounts, 0), MOST_HEALTH)
 
 
 def _whole(amounts: Array) -> Array:
-    return np.floor(np.minimum(amounts, MOST_HEALTH) + 0.5).astype(np.int64)  # type: ignore[no-any-return]
+    return np.floor(np.minimum(amounts, MOST_HEALTH) + 0.5).astype(np.int64)
 
 
 def _land(world: World, blows: _Blows, cause: str, quiet: bool) -> tuple[Array, Array, Array]:
@@ -219,13 +226,13 @@ def _land(world: World, blows: _Blows, cause: str, quiet: bool) -> tuple[Array, 
     if not len(at):
         return taken, killed, refusals
     blows = blows.where(at)
-    hits = Hits(*blows[:4], blows.amounts, cause, blows.critical)
+    hits = Hits(*blows.parties(), blows.amounts, cause, blows.critical)
     if not rules.friendly_fire:
         is_other = blows.sources != blows.targets
         hits.refuse(on_team(world, blows.rows, blows.source_teams) & is_other, SAME_TEAM)
     if rules.safe_regions:
         hits.refuse(is_safe(world, blows.rows), TARGET_IS_SAFE)
-    blows = blows._replace(amounts=_whole(_after_hooks(world, hits)))
+    blows = replace(blows, amounts=_whole(_after_hooks(world, hits)))
     refusals[at] = hits.refusals
     stands = hits.refusals == ""
     if world.has_hooks(Hits):  # one may have despawned a target
@@ -234,7 +241,7 @@ def _land(world: World, blows: _Blows, cause: str, quiet: bool) -> tuple[Array, 
     taken[at], killed[at], is_late = _take_health(world, blows.rows, blows.amounts)
     refusals[at[is_late]] = ALREADY_DEAD
     at, blows = at[~is_late], blows.where(~is_late)
-    _announce(world, blows._replace(amounts=taken[at]), killed[at], cause, quiet)
+    _announce(world, replace(blows, amounts=taken[at]), killed[at], cause, quiet)
     return taken, killed, refusals
 
 

@@ -22,7 +22,7 @@ def can_be_hit(world: World) -> NDArray[np.bool_]:
     health, present = health_columns(world), np.zeros(len(world[Identity].id), np.bool_)
     present[world.query(Fighter, Visibility, remote=True).rows] = True
     is_dead = world[Fighter].dead & world.alive  # a mirror's flag means nothing
-    return present & (health.points > 0) & (health.maximum > 0) & ~is_dead  # type: ignore[no-any-return]
+    return present & (health.points > 0) & (health.maximum > 0) & ~is_dead
 
 
 def can_harm(world: World, sources: ArrayLike, targets: ArrayLike) -> NDArray[np.bool_]:
@@ -42,14 +42,16 @@ def can_harm(world: World, sources: ArrayLike, targets: ArrayLike) -> NDArray[np
 def are_allies(world: World, these: ArrayLike, those: ArrayLike) -> NDArray[np.bool_]:
     """For pairs of ids, whether the two are on one team, whatever `friendly_fire` says."""
     ours, theirs = (teams_of(world, world.rows_of(each)) for each in (these, those))
-    return (ours == theirs) & (ours != NO_TEAM)  # type: ignore[no-any-return]
+    return (ours == theirs) & (ours != NO_TEAM)
 
 
 def refusals_of(world: World, sources: Array, targets: Array) -> dict[str, Array]:
     """For pairs of rows, the mask that each rule in force refuses, by its text. -1 is unknown."""
     rules, refusals = world.settings.combat, {}
     if not rules.friendly_fire:
-        refusals[SAME_TEAM] = on_team(world, targets, teams_of(world, sources)) & (sources != targets)
+        refusals[SAME_TEAM] = on_team(world, targets, teams_of(world, sources)) & (
+            sources != targets
+        )
     if rules.safe_regions:
         refusals[SOURCE_IS_SAFE] = is_safe(world, sources)
         refusals[TARGET_IS_SAFE] = is_safe(world, targets)
@@ -73,7 +75,7 @@ def teams_of(world: World, rows: Array) -> NDArray[np.int64]:
 
 def on_team(world: World, rows: Array, teams: Array) -> Array:
     """Whether each row is on its own one of `teams`."""
-    return (teams_of(world, rows) == teams) & (teams != NO_TEAM)  # type: ignore[no-any-return]
+    return (teams_of(world, rows) == teams) & (teams != NO_TEAM)
 
 
 def is_safe(world: World, rows: Array) -> Array:

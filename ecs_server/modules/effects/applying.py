@@ -1,0 +1,192 @@
+"""Starts, ends and reads effects, on any node's characters."""
+
+import math
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ecs_server import CallFailed, Character, Query, World
+from ecs_server.modules.combat import Deaths, Fighter, can_harm
+
+from .attributes import row_numbers
+from .definition import (
+    MAX_SECONDS,
+    MAX_STACKS,
+    MAX_STRENGTH,
+    ApplyEffect,
+    Array,
+    NewEffects,
+    RemoveEffect,
+    game,
+)
+from .state import EffectState, current
+
+
+class Running(NamedTuple):
+    """One source's effect on one character."""
+
+    name: str
+    source: int
+    stacks: int
+    strength: float
+    seconds_left: float  # inf: until removed
+
+
+def apply(
+    world: World,
+    targets: ArrayLike,
+    name: str,
+    *,
+    sources: ArrayLike = 0,
+    seconds: ArrayLike | None = None,
+    strength: ArrayLike = 1.0,
+    stacks: ArrayLike = 1,
+) -> None:
+    """Give `[effects.name]` to the characters with these ids, on any nodes. Ours have it at once.
+
+    Each other argument is one for all, or one for each. `seconds` replaces the table's, and inf
+    is until removed. `strength` counts as stacks do, but has no most and may be a fraction.
+    """
+    state = current(world)
+    kind = state.catalog.kind_of(name)
+    table, rows = state.catalog.tables[kind], world.rows_of(targets)
+    ids = _each(targets, len(rows), np.uint64, "a target")
+    if np.any(sources):
+        world.rows_of(sources)  # it refuses what is no id
+    holders = _each(sources, len(rows), np.uint64, "a source")
+    seconds = (table.seconds or math.inf) if seconds is None else seconds
+    times = _each(seconds, len(rows), np.float64, "seconds")
+    powers = _each(strength, len(rows), np.float64, "strength")
+    counts = _each(stacks, len(rows), np.float64, "stacks")
+    if not ((times >= 0) & ((times <= MAX_SECONDS) | (times == np.inf))).all():
+        raise ValueError(f"seconds is from 0 to {MAX_SECONDS:,.0f} or inf, not {seconds}")
+    if not ((powers >= 0) & (powers <= MAX_STRENGTH)).all():
+        raise ValueError(f"strength is from 0 to {MAX_STRENGTH:,.0f}, not {strength}")
+    if not ((counts >= 1) & (counts <= MAX_STACKS) & (counts == np.floor(counts))).all():
+        raise ValueError(f"stacks is a whole number from 1 to {MAX_STACKS}, not {stacks}")
+
+    wanted = (ids != 0) & (times > 0)
+    if table.harmful and Fighter in world:
+        wanted &= (rows < 0) | (ids == holders) | can_harm(world, holders, ids)
+    ours = _are_ours(state, rows)
+    for at in np.flatnonzero(wanted & ~ours).tolist():
+        time = float(times[at]) if times[at] < np.inf else 0.0
+        message = ApplyEffect(name, int(holders[at]), time, float(powers[at]), int(counts[at]))
+        world.start(_tell, world, int(ids[at]), message)
+    at = np.flatnonzero(wanted & ours)
+    if table.ends_on_death and Fighter in world:
+        at = at[~world[Fighter].dead[rows[at]]]
+    if len(at):
+        allowed = np.ones(len(at), np.bool_)
+        new = NewEffects(name, ids[at], rows[at], holders[at], times[at], powers[at], allowed)
+        _begin(world, state, new, counts[at].astype(np.int64))
+
+
+def _begin(world: World, state: EffectState, new: NewEffects, stacks: Array) -> None:
+    at: slice | Array = slice(None)
+    if world.has_hooks(NewEffects):
+        world.run_hooks(new)
+        state = current(world)
+        new.seconds = _each(new.seconds, len(new), np.float64, "seconds")
+        new.strength = np.minimum(_each(new.strength, len(new), np.float64, "strength"), MAX_STRENGTH)
+        is_there = state.owners[new.rows] == new.targets
+        at = np.flatnonzero(new.allowed & is_there & (new.seconds > 0) & (new.strength >= 0))
+        if not len(at):
+            return
+    state.running.apply(
+        state.catalog,
+        state.catalog.kinds[new.name],
+        world.now,
+        len(state.owners),
+        rows=new.rows[at],
+        sources=new.sources[at],
+        seconds=new.seconds[at],
+        strength=new.strength[at],
+        stacks=stacks[at],
+    )
+
+
+def remove(
+    world: World, targets: ArrayLike, name: str | None = None, *, source: int | None = None
+) -> None:
+    """End an effect, or all, on the characters with these ids. With `source`, only that one's."""
+    state, rows = current(world), world.rows_of(targets)
+    ours, running = _are_ours(state, rows), state.running
+    slots = state.slots_of(rows[ours])
+    if name is not None:
+        slots = slots[running.kind[slots] == state.catalog.kind_of(name)]
+    if source is not None:
+        slots = slots[running.source[slots] == np.uint64(source)]
+    running.end(slots)
+    for target in _each(targets, len(rows), np.uint64, "a target")[~ours].tolist():
+        if target:
+            message = RemoveEffect(name, None if source is None else int(source))
+            world.start(_tell, world, target, message)
+
+
+def stacks(world: World, rows: Query | ArrayLike, name: str) -> NDArray[np.int64]:
+    """How many stacks of the effect each of these characters has, from all sources."""
+    state, numbers = current(world), row_numbers(world, rows)
+    running, slots = state.running, state.slots_of(numbers)
+    slots = slots[running.kind[slots] == state.catalog.kind_of(name)]
+    by_row = np.bincount(running.row[slots], running.stacks[slots], len(state.owners))
+    return by_row[numbers].astype(np.int64)
+
+
+def running_on(world: World, character: Character) -> list[Running]:
+    """The effects on one of this node's characters, by name and source."""
+    state = current(world)
+    running, slots = state.running, state.slots_of(np.array([character.row]))
+    columns = (
+        state.catalog.names[running.kind[slots]],
+        running.source[slots],
+        running.stacks[slots],
+        running.strength[slots],
+        running.ends_at[slots] - world.now,
+    )
+    return sorted(map(Running, *(each.tolist() for each in columns))) if character.present else []
+
+
+@game.answers(ApplyEffect)
+def take_effect(world: World, target: Character, message: ApplyEffect) -> None:
+    """Nodes reload at different moments, so this one may not have the table."""
+    if isinstance(target, Character) and message.name in world.settings.effects:
+        given = {"strength": message.strength, "stacks": message.stacks}
+        seconds = message.seconds or math.inf
+        apply(world, target.id, message.name, sources=message.source, seconds=seconds, **given)
+
+
+@game.answers(RemoveEffect)
+def lose_effect(world: World, target: Character, message: RemoveEffect) -> None:
+    """As `take_effect`."""
+    if isinstance(target, Character) and message.name in (None, *world.settings.effects):
+        remove(world, target.id, message.name, source=message.source)
+
+
+@game.hook(Deaths)
+def end_with_life(world: World, deaths: Deaths) -> None:
+    """End those that do not outlast death."""
+    state = current(world)
+    slots = state.slots_of(deaths.rows)
+    state.running.end(slots[state.catalog.ends_on_death[state.running.kind[slots]]])
+
+
+async def _tell(world: World, target: int, message: object) -> None:
+    with suppress(CallFailed):  # its node is down
+        await world.ask(target, message)
+
+
+def _are_ours(state: EffectState, rows: Array) -> Array:
+    ours: Array = rows >= 0
+    return ours & (state.owners[rows] != 0) if ours.any() else ours
+
+
+def _each(values: ArrayLike, count: int, dtype: type, what: str) -> Array:
+    given: Array = np.asarray(values, dtype)
+    if given.shape not in ((), (1,), (count,)):
+        raise ValueError(f"{what} is one for all, or one for each of the {count} targets")
+    result: Array = np.empty(count, dtype)
+    result[:] = given
+    return result

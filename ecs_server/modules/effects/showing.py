@@ -1,0 +1,80 @@
+"""Tells clients of effects and attributes, through replicated columns and a catalog of names."""
+
+import numpy as np
+
+from ecs_server import Character, Entered, Pace, World
+
+from .attributes import value_at
+from .definition import (
+    MAX_SECONDS,
+    MAX_SHOWN,
+    MAX_STACKS,
+    Array,
+    EffectCatalog,
+    ShownAttributes,
+    ShownEffects,
+    game,
+)
+from .running import ranks_of, starts_of
+from .state import EffectState, current
+
+
+class Announced:
+    """The catalog that players have been sent."""
+
+    catalog: EffectCatalog | None = None
+
+
+@game.on(Entered)
+def send_catalog(world: World, player: Character, entered: Entered) -> None:
+    """The names that the player's client needs, to read the columns."""
+    player.add(ShownAttributes)
+    world.state(Announced).catalog = catalog = current(world).catalog.packet
+    player.send(catalog)
+
+
+@game.on_reload
+def announce_catalog(world: World) -> None:
+    """Only if it has changed."""
+    announced, catalog = world.state(Announced), current(world).catalog.packet
+    if catalog != announced.catalog:
+        announced.catalog = catalog
+        world.broadcast(catalog)
+
+
+def show_effects(world: World, state: EffectState, rows: Array, slots: Array) -> None:
+    """One entry for each kind on these rows: all sources' stacks, and the latest end."""
+    running, shown = state.running, np.zeros((len(rows), MAX_SHOWN, 2), np.uint32)
+    if len(slots := slots[state.catalog.shown[running.kind[slots]]]):
+        slots = slots[np.argsort(running.row[slots] << 16 | running.kind[slots])]
+        starts = starts_of(running.row[slots], running.kind[slots])
+        stacks = np.minimum(np.add.reduceat(running.stacks[slots], starts), MAX_STACKS)
+        ends_at = np.maximum.reduceat(running.ends_at[slots], starts)
+        # An end, and not the time left, so that nothing is sent while it runs.
+        unix_time = np.minimum(ends_at, world.now + 2 * MAX_SECONDS) + (state.unix_offset or 0)
+        ends = np.maximum(np.rint(unix_time * 100).astype(np.int64) % 2**32, 1)
+        ends *= (ends_at < np.inf) & (state.unix_offset is not None)
+        holders, kinds = running.row[slots[starts]], running.kind[slots[starts]]
+        ranks = ranks_of(holders)
+        entries = np.column_stack([state.catalog.ids[kinds] << 8 | stacks, ends])
+        fits = ranks < MAX_SHOWN
+        shown[np.searchsorted(rows, holders[fits]), ranks[fits]] = entries[fits]
+    values = shown.reshape(len(rows), -1)
+    world[ShownEffects].slots[rows] = values
+    # It stays once given: when empty it is three bytes, and taking it away would spoil queries.
+    if len(lacking := world.query(Pace, without=ShownEffects)):
+        places = np.full(len(state.owners), -1)
+        places[rows] = np.where(values[:, 0], np.arange(len(rows)), -1)
+        places = places[lacking.rows]
+        if (is_first := places >= 0).any():
+            lacking.where(is_first).add(ShownEffects, slots=values[places[is_first]])
+
+
+def show_attributes(world: World, state: EffectState) -> None:
+    """On every tick, since the game may have written to a column that an attribute reads."""
+    if len(rows := world.query(ShownAttributes, Pace).rows):
+        shown = world[ShownAttributes].values
+        values = np.zeros((len(rows), shown.shape[1]), np.float32)
+        for index in state.catalog.attributes.values():
+            values[:, index] = value_at(world, state, rows, index)
+        shown[rows] = values
