@@ -14,6 +14,7 @@ from ecs_server.app.cluster_checks import ClusterChecks, ClusterError
 from ecs_server.app.level_checks import check_prefab_change
 from ecs_server.app.preflight import section_problems
 from ecs_server.app.stepped import MemoryStore, SteppedNetwork, SteppedServer, open_database
+from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
 from ecs_server.client.session import Disconnected, Session
 from ecs_server.client.state import CharacterState
@@ -294,6 +295,15 @@ class Player:
     def characters(self) -> dict[int, Description]:
         """The kind, name and replicated columns of each character that it knows, by id."""
         return self._session.characters
+
+    def effects(self, character_id: int | None = None) -> list[ShownEffect]:
+        """The effects on a character in view, or else on the player, with their time left."""
+        return self._session.effects(self._server.now, character_id)
+
+    @property
+    def attributes(self) -> dict[str, float]:
+        """The player's attributes by name, if the effects module is on."""
+        return self._session.attributes
 
     @property
     def ended(self) -> Disconnected | None:

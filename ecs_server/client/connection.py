@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Collection, MutableMapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
+from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
 from ecs_server.client.session import RESEND_SECONDS, Session
 from ecs_server.client.silence import SILENCE_TIMEOUT_SECONDS
@@ -67,6 +68,15 @@ class Client:
     def characters(self) -> dict[int, Description]:
         """The kind, name and replicated columns of the player and of everyone in view, by id."""
         return self._session.characters
+
+    def effects(self, character_id: int | None = None) -> list[ShownEffect]:
+        """The effects on a character in view, or else on the player, with their time left."""
+        return self._session.effects(time.monotonic(), character_id)
+
+    @property
+    def attributes(self) -> dict[str, float]:
+        """The player's attributes by name, if the effects module is on."""
+        return self._session.attributes
 
     @property
     def doors(self) -> dict[str, bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
+from ecs_server.client.effects import EffectNames, ShownEffect
 from ecs_server.client.game import Description, Packet, Schema
 from ecs_server.client.levels import LevelLoader
 from ecs_server.client.prediction import Predictor
@@ -64,6 +65,7 @@ class Session:
         self.characters: dict[int, Description] = {}  # those in view, and the player's own
         self.on_packet = on_packet
         self.schema: Schema | None = None
+        self._effect_names = EffectNames()
         self._schema_text = b""
         self.ended: Disconnected | None = None
         self.silence, self.silence_timeout = SilenceDetector(), silence_timeout
@@ -131,6 +133,16 @@ class Session:
         newest = self._clock.read(now, self.view.settings.tick_rate)
         return round(self.view.shown_tick(newest)) & wire.U32_MASK
 
+    def effects(self, now: float, character_id: int | None = None) -> list[ShownEffect]:
+        """The effects on a character in view, or else on the player."""
+        character = self.characters.get(character_id or self.predictor.state.id)
+        return self._effect_names.effects(character, self.server_time_us(now))
+
+    @property
+    def attributes(self) -> dict[str, float]:
+        """The player's, by name."""
+        return self._effect_names.attributes(self.characters.get(self.predictor.state.id))
+
     def server_time_us(self, now: float) -> int | None:
         """The server's Unix time, if it has told it."""
         if not self._server_time:
@@ -173,6 +185,7 @@ class Session:
                 if handler := self._stream_handlers.get(packet[0]):
                     handler(packet[1], now)
                 elif self.schema and (decoded := self.schema.decode(*packet)):
+                    self._effect_names.note(decoded)
                     self.on_packet(decoded)
         except wire.ProtocolError as error:
             self.ended = Disconnected(f"the server broke the protocol: {error}")

@@ -37,7 +37,7 @@ class TunePanel:
             "game_sections": [
                 name
                 for name, field in model.model_fields.items()
-                if name not in standard or standard[name].annotation is not field.annotation
+                if name not in standard or standard[name].annotation != field.annotation
                 if not (name == "prefabs" and has_prefabs(model))
             ],
         }

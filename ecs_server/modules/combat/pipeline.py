@@ -117,8 +117,8 @@ def take_hits(world: World, target: Character, hits: DealtHits) -> list[Any]:
     if not isinstance(target, Character):
         return [0, False, "that cannot be attacked"]
     blows = _given(world, [target.id] * len(hits.amounts), hits.amounts, hits.sources)
-    blows = replace(blows, 
-        source_teams=np.array(hits.source_teams), critical=np.array(hits.critical)
+    blows = replace(
+        blows, source_teams=np.array(hits.source_teams), critical=np.array(hits.critical)
     )
     taken, killed, refusals = _land(world, blows, hits.cause, hits.quiet)
     return [int(taken[0]), bool(killed[0]), refusals[0]]

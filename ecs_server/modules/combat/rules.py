@@ -42,7 +42,8 @@ def can_harm(world: World, sources: ArrayLike, targets: ArrayLike) -> NDArray[np
 def are_allies(world: World, these: ArrayLike, those: ArrayLike) -> NDArray[np.bool_]:
     """For pairs of ids, whether the two are on one team, whatever `friendly_fire` says."""
     ours, theirs = (teams_of(world, world.rows_of(each)) for each in (these, those))
-    return (ours == theirs) & (ours != NO_TEAM)
+    allied: Array = (ours == theirs) & (ours != NO_TEAM)
+    return allied
 
 
 def refusals_of(world: World, sources: Array, targets: Array) -> dict[str, Array]:
@@ -75,7 +76,8 @@ def teams_of(world: World, rows: Array) -> NDArray[np.int64]:
 
 def on_team(world: World, rows: Array, teams: Array) -> Array:
     """Whether each row is on its own one of `teams`."""
-    return (teams_of(world, rows) == teams) & (teams != NO_TEAM)
+    is_member: Array = (teams_of(world, rows) == teams) & (teams != NO_TEAM)
+    return is_member
 
 
 def is_safe(world: World, rows: Array) -> Array:

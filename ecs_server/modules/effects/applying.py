@@ -63,18 +63,18 @@ def apply(
     if not ((times >= 0) & ((times <= MAX_SECONDS) | (times == np.inf))).all():
         raise ValueError(f"seconds is from 0 to {MAX_SECONDS:,.0f} or inf, not {seconds}")
     if not ((powers >= 0) & (powers <= MAX_STRENGTH)).all():
-        raise ValueError(f"strength is from 0 to {MAX_STRENGTH:,.0f}, not {strength}")
+        raise ValueError(f"strength is from 0 to {MAX_STRENGTH:,.0f}, not {strength!r}")
     if not ((counts >= 1) & (counts <= MAX_STACKS) & (counts == np.floor(counts))).all():
-        raise ValueError(f"stacks is a whole number from 1 to {MAX_STACKS}, not {stacks}")
+        raise ValueError(f"stacks is a whole number from 1 to {MAX_STACKS}, not {stacks!r}")
 
     wanted = (ids != 0) & (times > 0)
     if table.harmful and Fighter in world:
         wanted &= (rows < 0) | (ids == holders) | can_harm(world, holders, ids)
     ours = _are_ours(state, rows)
-    for at in np.flatnonzero(wanted & ~ours).tolist():
-        time = float(times[at]) if times[at] < np.inf else 0.0
-        message = ApplyEffect(name, int(holders[at]), time, float(powers[at]), int(counts[at]))
-        world.start(_tell, world, int(ids[at]), message)
+    for far in np.flatnonzero(wanted & ~ours).tolist():
+        time = float(times[far]) if times[far] < np.inf else 0.0
+        message = ApplyEffect(name, int(holders[far]), time, float(powers[far]), int(counts[far]))
+        world.start(_tell, world, int(ids[far]), message)
     at = np.flatnonzero(wanted & ours)
     if table.ends_on_death and Fighter in world:
         at = at[~world[Fighter].dead[rows[at]]]
@@ -90,7 +90,9 @@ def _begin(world: World, state: EffectState, new: NewEffects, stacks: Array) -> 
         world.run_hooks(new)
         state = current(world)
         new.seconds = _each(new.seconds, len(new), np.float64, "seconds")
-        new.strength = np.minimum(_each(new.strength, len(new), np.float64, "strength"), MAX_STRENGTH)
+        new.strength = np.minimum(
+            _each(new.strength, len(new), np.float64, "strength"), MAX_STRENGTH
+        )
         is_there = state.owners[new.rows] == new.targets
         at = np.flatnonzero(new.allowed & is_there & (new.seconds > 0) & (new.strength >= 0))
         if not len(at):

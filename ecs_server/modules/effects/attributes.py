@@ -38,11 +38,12 @@ def row_numbers(world: World, rows: Query | ArrayLike) -> Array:
 def value_at(world: World, state: EffectState, rows: Any, index: int) -> Array:
     """(base + the character's own + all that is added) * all that multiplies, within its range."""
     table = state.catalog.ranges[index]
-    total = _own(world, state, rows, index) + (state.sums[index][rows] + table.base)
+    total: Array = _own(world, state, rows, index) + (state.sums[index][rows] + table.base)
     total *= state.products[index][rows]
     lowest = max(table.lowest, 0) if index in (SPEED, MAX_HEALTH) else table.lowest
     highest = min(table.highest, MAX_SPEED) if index == SPEED else table.highest
-    return np.minimum(np.maximum(total, lowest, out=total), highest, out=total)
+    np.minimum(np.maximum(total, lowest, out=total), highest, out=total)
+    return total
 
 
 def _own(world: World, state: EffectState, rows: Any, index: int) -> Any:
@@ -100,7 +101,7 @@ def strengthen(world: World, hits: OutgoingHits) -> None:
 
 @game.hook(Hits)
 def soften(world: World, hits: Hits) -> None:
-    """Each `armour_halving` of armour adds one health bar's worth. Below 0, up to twice the harm."""
+    """Armour never stops a whole hit, and below 0 it never more than doubles one."""
     state, halving = settled(world), world.settings.combat.armour_halving
     armour = value_at(world, state, hits.rows, state.catalog.attributes["armour"])
     if armour.any():

@@ -16,12 +16,14 @@ Array = NDArray[Any]
 
 BUILT_IN = ("speed", "max_health", "armour", "damage", "critical_chance")
 SPEED, MAX_HEALTH = 0, 1  # their places among the attributes
-MAX_ATTRIBUTES = 32
+MAX_ATTRIBUTES = 64
+MAX_SHOWN_ATTRIBUTES = 16
 MAX_SECONDS = 1e7
 MAX_STACKS = 255
 MAX_STRENGTH = 1e6
 MAX_ON_ONE = 256  # effects running on one character
 MAX_SHOWN = 8
+FEW_SHOWN = 2
 MAX_SAVED = 12
 LARGE = 1e9
 
@@ -36,6 +38,12 @@ def attribute_names(settings: Any) -> list[str]:
     return [*dict.fromkeys([*BUILT_IN, *settings.attributes])]
 
 
+def shown_attributes(settings: Any) -> list[str]:
+    """Those that a player's client is sent."""
+    hidden = {name for name, table in settings.attributes.items() if not table.shown}
+    return [name for name in attribute_names(settings) if name not in hidden]
+
+
 @game.tables("attributes")
 class Attribute(Section):
     """A number that effects can change. A table adds one, or adjusts one that is built in."""
@@ -44,6 +52,7 @@ class Attribute(Section):
     column: str = setting("", 'A column with what each character adds to that, as "Stats.might"')
     lowest: float = setting(-1e12, "The least that it can be", (-1e12, 1e12))
     highest: float = setting(1e12, "The most that it can be", (-1e12, 1e12))
+    shown: bool = setting(True, "A player's client is told its own value")
 
     def problems(self, settings: Any) -> Iterator[str]:
         """The range must hold a value, and the column must exist."""
@@ -60,6 +69,8 @@ class Attribute(Section):
         """There is room for only so many."""
         for name in attribute_names(settings)[MAX_ATTRIBUTES:][:1]:
             yield f"attributes.{name}: there can be {MAX_ATTRIBUTES}, with the five built in"
+        for name in shown_attributes(settings)[MAX_SHOWN_ATTRIBUTES:][:1]:
+            yield f"attributes.{name}: {MAX_SHOWN_ATTRIBUTES} can be shown, so set shown = false"
         for name in BUILT_IN:
             if name in settings.attributes and settings.attributes[name].column:
                 yield f"attributes.{name}.column: a built-in attribute has its own column"
@@ -129,14 +140,21 @@ class ShownEffects(Component):
     """What clients see of a character's effects. The module writes it."""
 
     # Pairs: id << 8 | stacks, and the end in hundredths of a Unix second, or 0 for none.
-    slots = column(np.uint32, 2 * MAX_SHOWN, replicate="viewers")
+    slots = column(np.uint32, 2 * FEW_SHOWN, replicate="viewers")
+
+
+@game.component(optional=True)
+class MoreEffects(Component):
+    """The rest of them. It is apart, since every change of health sends a whole record."""
+
+    slots = column(np.uint32, 2 * (MAX_SHOWN - FEW_SHOWN), replicate="viewers")
 
 
 @game.component(optional=True)
 class ShownAttributes(Component):
     """A player's attributes, in the catalog's order. The module writes it."""
 
-    values = column(np.float32, MAX_ATTRIBUTES, replicate="owner")
+    values = column(np.float32, MAX_SHOWN_ATTRIBUTES, replicate="owner")
 
 
 @game.component

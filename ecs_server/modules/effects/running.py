@@ -93,7 +93,9 @@ class RunningEffects:
 
         if (is_renewed := (firsts < len(held)) & (lasts >= 0)).any():
             slots = held[firsts[is_renewed]]
-            self.stacks[slots] = np.minimum(self.stacks[slots] + added[is_renewed], table.max_stacks)
+            self.stacks[slots] = np.minimum(
+                self.stacks[slots] + added[is_renewed], table.max_stacks
+            )
             self.strength[slots] = strength[lasts[is_renewed]]
             if table.refresh == "extend":
                 self.ends_at[slots] += times[is_renewed]
@@ -131,7 +133,9 @@ class RunningEffects:
         kinds, rows, power = self.kind[slots], self.row[slots], self.power(slots)
         groups = catalog.group[kinds]
         rates = (catalog.damage + catalog.heal)[kinds] * power / catalog.every[kinds]
-        order = np.lexsort((-rates, groups, rows)) if groups.any() else np.argsort(rows, kind="stable")
+        order = (
+            np.lexsort((-rates, groups, rows)) if groups.any() else np.argsort(rows, kind="stable")
+        )
         slots, kinds, rows, groups = slots[order], kinds[order], rows[order], groups[order]
         power = power[order, None]
         add, multiply = catalog.add[kinds] * power, catalog.multiply[kinds]

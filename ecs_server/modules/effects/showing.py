@@ -1,16 +1,20 @@
 """Tells clients of effects and attributes, through replicated columns and a catalog of names."""
 
+from typing import Any
+
 import numpy as np
 
 from ecs_server import Character, Entered, Pace, World
 
 from .attributes import value_at
 from .definition import (
+    FEW_SHOWN,
     MAX_SECONDS,
     MAX_SHOWN,
     MAX_STACKS,
     Array,
     EffectCatalog,
+    MoreEffects,
     ShownAttributes,
     ShownEffects,
     game,
@@ -60,14 +64,20 @@ def show_effects(world: World, state: EffectState, rows: Array, slots: Array) ->
         fits = ranks < MAX_SHOWN
         shown[np.searchsorted(rows, holders[fits]), ranks[fits]] = entries[fits]
     values = shown.reshape(len(rows), -1)
-    world[ShownEffects].slots[rows] = values
-    # It stays once given: when empty it is three bytes, and taking it away would spoil queries.
-    if len(lacking := world.query(Pace, without=ShownEffects)):
-        places = np.full(len(state.owners), -1)
-        places[rows] = np.where(values[:, 0], np.arange(len(rows)), -1)
-        places = places[lacking.rows]
-        if (is_first := places >= 0).any():
-            lacking.where(is_first).add(ShownEffects, slots=values[places[is_first]])
+    _write(world, ShownEffects, rows, values[:, : 2 * FEW_SHOWN])
+    _write(world, MoreEffects, rows, values[:, 2 * FEW_SHOWN :])
+
+
+def _write(world: World, component: Any, rows: Array, values: Array) -> None:
+    """Only those with something to show have the component. `rows` are sorted."""
+    world[component].slots[rows] = values
+    everyone = world.query(Pace)
+    changed = everyone.where(np.searchsorted(everyone.rows, rows))
+    has, needs = changed.has(component), values[:, 0] != 0
+    if (gains := needs & ~has).any():
+        changed.where(gains).add(component, slots=values[gains])
+    if (loses := has & ~needs).any():
+        changed.where(loses).remove(component)
 
 
 def show_attributes(world: World, state: EffectState) -> None:
@@ -75,6 +85,6 @@ def show_attributes(world: World, state: EffectState) -> None:
     if len(rows := world.query(ShownAttributes, Pace).rows):
         shown = world[ShownAttributes].values
         values = np.zeros((len(rows), shown.shape[1]), np.float32)
-        for index in state.catalog.attributes.values():
-            values[:, index] = value_at(world, state, rows, index)
+        for place, name in enumerate(state.catalog.packet.attributes):
+            values[:, place] = value_at(world, state, rows, state.catalog.attributes[name])
         shown[rows] = values
