@@ -27,7 +27,9 @@ class EffectNames:
         if packet.packet_name == "EffectCatalog":
             lists = [vars(packet).get(key) for key in ("ids", "names", "harmful", "attributes")]
             if all(_is_list_of(each, kind) for each, kind in zip(lists, _KINDS, strict=True)):
-                self._effects = dict(zip(packet.ids, zip(packet.names, packet.harmful, strict=False), strict=False))
+                self._effects = dict(
+                    zip(packet.ids, zip(packet.names, packet.harmful, strict=False), strict=False)
+                )
                 self._attributes = packet.attributes
 
     def effects(self, character: Description | None, unix_us: int | None) -> list[ShownEffect]:

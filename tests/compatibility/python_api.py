@@ -18,7 +18,8 @@ PAGES = {
     "ecs_server.testing": ("game-api",),
     "ecs_server.modules.social": ("parties-and-guilds",),
     "ecs_server.modules.chat": ("modules",),
-    "ecs_server.modules.combat": ("modules",),
+    "ecs_server.modules.combat": ("modules", "damage"),
+    "ecs_server.modules.effects": ("effects",),
     "ecs_server.modules.inventory": ("modules",),
     "ecs_server.modules.trade": ("trading",),
 }

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .catalog import Catalog
 from .definition import MAX_ON_ONE, Array
+from .tables import EffectTables
 
 FREE = -1  # in place of a row
 
@@ -66,7 +66,7 @@ class RunningEffects:
 
     def apply(
         self,
-        catalog: Catalog,
+        catalog: EffectTables,
         kind: int,
         now: float,
         row_count: int,
@@ -125,7 +125,7 @@ class RunningEffects:
         """How many times each counts."""
         return self.stacks[slots] * self.strength[slots]
 
-    def modifiers(self, catalog: Catalog, slots: Array) -> tuple[Array, Array, Array]:
+    def modifiers(self, catalog: EffectTables, slots: Array) -> tuple[Array, Array, Array]:
         """From all the slots of some rows: those rows, and by attribute, their sums and products.
 
         It also notes which of the slots are outdone.

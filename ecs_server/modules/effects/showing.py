@@ -23,7 +23,7 @@ from .running import ranks_of, starts_of
 from .state import EffectState, current
 
 
-class Announced:
+class AnnouncedCatalog:
     """The catalog that players have been sent."""
 
     catalog: EffectCatalog | None = None
@@ -33,14 +33,14 @@ class Announced:
 def send_catalog(world: World, player: Character, entered: Entered) -> None:
     """The names that the player's client needs, to read the columns."""
     player.add(ShownAttributes)
-    world.state(Announced).catalog = catalog = current(world).catalog.packet
+    world.state(AnnouncedCatalog).catalog = catalog = current(world).catalog.packet
     player.send(catalog)
 
 
 @game.on_reload
 def announce_catalog(world: World) -> None:
     """Only if it has changed."""
-    announced, catalog = world.state(Announced), current(world).catalog.packet
+    announced, catalog = world.state(AnnouncedCatalog), current(world).catalog.packet
     if catalog != announced.catalog:
         announced.catalog = catalog
         world.broadcast(catalog)

@@ -4,9 +4,9 @@ import numpy as np
 
 from ecs_server import Identity, World
 
-from .catalog import Catalog
 from .definition import Array
 from .running import FREE, RunningEffects
+from .tables import EffectTables
 
 UNWRITTEN = -1
 
@@ -14,7 +14,7 @@ UNWRITTEN = -1
 class EffectState:
     """Get it from `current` or `settled`. Its other arrays are by row."""
 
-    catalog: Catalog
+    catalog: EffectTables
 
     def __init__(self) -> None:
         self.running = RunningEffects()
@@ -33,7 +33,7 @@ class EffectState:
 
     def follow_settings(self, world: World) -> None:
         """Running effects keep their time and stacks, and otherwise follow their new tables."""
-        new, running = Catalog(world.settings), self.running
+        new, running = EffectTables(world.settings), self.running
         if len(slots := np.flatnonzero(running.row != FREE)):
             kinds = np.array([new.kinds.get(name, -1) for name in self.catalog.kinds])
             kinds = kinds[running.kind[slots]]
@@ -87,7 +87,7 @@ def settled(world: World) -> EffectState:
     return state
 
 
-def next_ticks(catalog: Catalog, kinds: Array, planned: Array, now: float) -> Array:
+def next_ticks(catalog: EffectTables, kinds: Array, planned: Array, now: float) -> Array:
     """When effects tick next, if their tables may have changed since that was planned."""
     every = catalog.every[kinds]
     return np.where(every < np.inf, np.minimum(planned, now + every), np.inf)

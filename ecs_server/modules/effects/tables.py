@@ -6,10 +6,18 @@ import numpy as np
 
 from ecs_server import did_you_mean
 
-from .definition import Array, Attribute, Effect, EffectCatalog, attribute_names, id_of, shown_attributes
+from .definition import (
+    Array,
+    Attribute,
+    Effect,
+    EffectCatalog,
+    attribute_names,
+    id_of,
+    shown_attributes,
+)
 
 
-class Catalog:
+class EffectTables:
     """Each array has a value for each kind of effect, in the order of the settings."""
 
     def __init__(self, settings: Any) -> None:
@@ -39,7 +47,9 @@ class Catalog:
         groups = ["", *(table.group for table in self.tables)]
         self.group = np.unique(groups, return_inverse=True)[1][1:]  # 0 for none
         shown = self.ids[self.shown], self.names[self.shown], each("harmful", bool)[self.shown]
-        self.packet = EffectCatalog(shown[0].tolist(), shown[1].tolist(), shown[2].tolist(), shown_attributes(settings))
+        self.packet = EffectCatalog(
+            shown[0].tolist(), shown[1].tolist(), shown[2].tolist(), shown_attributes(settings)
+        )
 
     def kind_of(self, name: str) -> int:
         """Raises KeyError if there is no such effect."""
