@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ecs_server.config.tables import NameIn
     from ecs_server.game.character import Character
     from ecs_server.game.checks import whole_number
-    from ecs_server.game.components import Component, column, reference
+    from ecs_server.game.components import Component, column, name_number, reference, table_name
     from ecs_server.game.definition import Game
     from ecs_server.game.document_entry import DocumentEntry
     from ecs_server.game.events import (
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         NavigationNotReady,
         Notice,
         NoWay,
+        ObjectMoved,
         Refused,
         RegionEntered,
         RegionLeft,
@@ -74,6 +75,7 @@ __all__ = [
     "NavigationNotReady",
     "NoWay",
     "Notice",
+    "ObjectMoved",
     "Pace",
     "PacketBatch",
     "Placement",
@@ -97,9 +99,11 @@ __all__ = [
     "did_you_mean",
     "kernel",
     "name_key",
+    "name_number",
     "prefab_named",
     "reference",
     "setting",
+    "table_name",
     "whole_number",
 ]
 
@@ -110,7 +114,7 @@ _HOMES = {
     "ecs_server.config.tables": ("NameIn",),
     "ecs_server.game.character": ("Character",),
     "ecs_server.game.checks": ("whole_number",),
-    "ecs_server.game.components": ("Component", "column", "reference"),
+    "ecs_server.game.components": ("Component", "column", "name_number", "reference", "table_name"),
     "ecs_server.game.instances": ("Instance",),
     "ecs_server.game.kernel": ("kernel",),
     "ecs_server.game.light_entity": ("LightEntity",),
@@ -132,6 +136,7 @@ _HOMES = {
         "NavigationNotReady",
         "NoWay",
         "Notice",
+        "ObjectMoved",
         "Refused",
         "RegionEntered",
         "RegionLeft",

@@ -80,10 +80,12 @@ class CheckedWorld(World):
                         self._miss(where, f"a query missed entities of node {node}; {advice}")
         return found
 
-    def neighbours(self, rows: Any, radius: float, *, remote: bool = False) -> tuple[Array, Array]:
-        these, others = super().neighbours(rows, radius, remote=remote)
+    def neighbours(
+        self, rows: Any, radius: float, *, remote: bool = False, among: Any = None
+    ) -> tuple[Array, Array]:
+        these, others = super().neighbours(rows, radius, remote=remote, among=among)
         if self._judges(where := self._checks.caller(), remote):
-            if len(super().neighbours(rows, radius, remote=True)[1]) > len(others):
+            if len(super().neighbours(rows, radius, remote=True, among=among)[1]) > len(others):
                 self._miss(where, "neighbours missed another node's character; pass remote=True")
         elif where and remote:
             self._note_mirrors(where, others[self._entities[Ownership].remote[others]])

@@ -74,11 +74,16 @@ def _unknown_names(settings: Settings, value: Any, path: str) -> Iterator[str]:
             yield from _unknown_names(settings, member, f"{path}[{index}]")
 
 
-def _check_names(settings: Settings, mark: NameIn, value: Any, path: str) -> Iterator[str]:
+def tables_at(settings: Settings, path: str) -> dict[str, Any]:
+    """The named tables at a dotted path, such as "inventory.items". Empty if there are none."""
     tables: Any = settings
-    for part in mark.tables.split("."):
+    for part in path.split("."):
         tables = getattr(tables, part, None)
-    known = tables if isinstance(tables, dict) else {}
+    return tables if isinstance(tables, dict) else {}
+
+
+def _check_names(settings: Settings, mark: NameIn, value: Any, path: str) -> Iterator[str]:
+    known = tables_at(settings, mark.tables)
     for name in ([value] if isinstance(value, str) else value) if value else ():
         if name not in known and name not in mark.built_in:
             key = f"{path}.{name}" if isinstance(value, dict) else path

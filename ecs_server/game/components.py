@@ -1,5 +1,6 @@
 """How a game declares its columns."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -25,6 +26,9 @@ class GameColumn(ColumnSpec):
     initial: Any = 0  # the declared default; an optional component's rows are not filled with it
     is_reference: bool = False
     was: tuple[str, ...] = ()  # its earlier names, as "Component.column"
+    meaning: str = ""
+    within: tuple[float, float] | None = None  # what a designer may write
+    tables: str = ""  # of a `table_name` column, the section whose tables it names
 
 
 class Column(Protocol[Number]):
@@ -44,6 +48,8 @@ def column(
     replicate: Literal["viewers", "owner"] | None = None,
     persist: bool = False,
     was: str | Sequence[str] = (),
+    meaning: str = "",
+    within: tuple[float, float] | None = None,
 ) -> Column[Number]: ...
 
 
@@ -56,6 +62,8 @@ def column(
     replicate: Literal["viewers", "owner"] | None = None,
     persist: bool = False,
     was: str | Sequence[str] = (),
+    meaning: str = "",
+    within: tuple[float, float] | None = None,
 ) -> Column[Any]: ...
 
 
@@ -67,12 +75,15 @@ def column(
     replicate: Literal["viewers", "owner"] | None = None,
     persist: bool = False,
     was: str | Sequence[str] = (),
+    meaning: str = "",
+    within: tuple[float, float] | None = None,
 ) -> Column[Any]:
     """One number for each entity, or `length` of them.
 
     `replicate` sends it to all who see the character, its owner included, or to the owner alone.
     `persist` saves it with an account's character. `was` is the "Component.column" that it used
-    to be saved as, or several of them.
+    to be saved as, or several of them. `meaning` is shown to designers, and `within` is the lowest
+    and highest value that a prefab or a map may give it.
     """
     if np.dtype(dtype) not in WIRE_TYPES:
         raise TypeError(f"a column holds bools, integers or 32- or 64-bit floats, not {dtype}")
@@ -84,9 +95,10 @@ def column(
     shape = () if length is None else (length,)
     if (earlier := column_names(was, "was")) and not persist:
         raise ValueError("was is for a column with persist=True")
-    spec: Any = GameColumn(
-        np.dtype(dtype), shape, default, False, replicate, persist, default, was=earlier
-    )
+    if within and not within[0] <= default <= within[1]:
+        raise ValueError(f"the default, {default}, is not within {within}")
+    spec: Any = GameColumn(np.dtype(dtype), shape, default, False, replicate, persist, default)
+    spec = replace(spec, was=earlier, meaning=meaning, within=within)
     return spec  # type: ignore[no-any-return]  # the world puts the array in its place
 
 
@@ -102,6 +114,26 @@ def reference(
     """
     spec: Any = column(np.uint64, replicate=replicate, persist=persist, was=was)
     return replace(spec, is_reference=True)  # type: ignore[no-any-return]
+
+
+def table_name(
+    tables: str,
+    *,
+    replicate: Literal["viewers", "owner"] | None = None,
+    persist: bool = False,
+    meaning: str = "",
+) -> Column[np.uint32]:
+    """A column that names one of the settings' `[tables.NAME]`. It holds `name_number(NAME)`.
+
+    Prefabs and maps write the name itself, and `check` refuses one that has no table.
+    """
+    spec: Any = column(np.uint32, replicate=replicate, persist=persist, meaning=meaning)
+    return replace(spec, tables=tables)  # type: ignore[no-any-return]
+
+
+def name_number(name: str) -> int:
+    """What a `table_name` column holds for this name, on any node and in any run. 0 for ""."""
+    return zlib.crc32(name.encode(errors="replace")) or int(bool(name))
 
 
 def column_names(given: str | Sequence[str], what: str) -> tuple[str, ...]:

@@ -23,6 +23,14 @@ class Spawned:
 
 
 @dataclass(frozen=True)
+class ObjectMoved:
+    """A saved level has moved or turned the object that placed this character, and so it too."""
+
+    moved: bool
+    turned: bool
+
+
+@dataclass(frozen=True)
 class RegionEntered:
     """A character has come into one of its level's named regions."""
 

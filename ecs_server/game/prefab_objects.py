@@ -19,7 +19,7 @@ from ecs_server.config.suggestions import did_you_mean
 from ecs_server.config.values import BadValueError, checked
 from ecs_server.game.prefab import Prefab
 from ecs_server.game.prefab_settings import MAX_PROBLEMS, PrefabSettings, prefab_named
-from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, column_fields
+from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, column_fields, fault_of_name, problems_of, stored_values
 from ecs_server.levels.level import Level
 from ecs_server.levels.loading import file_of
 from ecs_server.levels.plan import LevelObject
@@ -108,10 +108,19 @@ class LevelPrefabs:
                     if _is_reference(component, column):
                         links[component, column] = _key_of(given)
                     else:
-                        values[column] = _value_of(component, column, given)
+                        values |= self._stored(component, column, given)
             except BadValueError as error:
                 raise BadValueError(f"property {shortened(key)}: {error}") from None
-        return replace(prefab, components=components), {c: k for c, k in links.items() if k}
+        prefab = replace(prefab, components=components)
+        for key, cause in problems_of(self._settings, prefab):
+            raise BadValueError(f"{key}: {cause}")
+        return prefab, {c: k for c, k in links.items() if k}
+
+    def _stored(self, component: type, column: str, given: Any) -> dict[str, Any]:
+        value = _value_of(component, column, given)
+        if cause := fault_of_name(self._settings, component, column, value):
+            raise BadValueError(cause)
+        return stored_values({column: value})
 
     def _target(self, prefab: Prefab, key: str, value: Any) -> tuple[type, dict[str, Any]] | None:
         """The component that a property is about, and the columns that it sets."""
@@ -184,6 +193,8 @@ def _value_of(component: type, column: str, value: Any) -> Any:
     if column not in fields:
         hint = did_you_mean(column, fields)
         raise BadValueError(f"{component.__name__} has no column {shortened(column)}{hint}")
+    if isinstance(value, str) and getattr(specs_of(component)[column], "tables", ""):
+        return value.strip()
     if isinstance(value, list):  # each item of a list in Tiled has a type and a value
         value = [_parsed(each.get("value")) if isinstance(each, dict) else each for each in value]
     elif isinstance(value, str) and specs_of(component)[column].shape:

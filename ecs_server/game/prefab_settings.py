@@ -14,7 +14,7 @@ from ecs_server.config.prefabs import MAX_ANCESTORS, Tables, lineage_of, merged,
 from ecs_server.config.problems import NO_INPUT, KeyPath, as_toml, shortened
 from ecs_server.config.suggestions import did_you_mean
 from ecs_server.game.prefab import Prefab
-from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, OWN_KEYS, prefab_table
+from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, OWN_KEYS, fault_of_name, prefab_table, problems_of, stored_values
 
 MAX_PREFABS = 5000
 MAX_PROBLEMS = 100  # a suggestion among thousands of names takes a while
@@ -65,7 +65,11 @@ def prefab_named(settings: Settings, name: str) -> Prefab:
         hint = did_you_mean(name, tables)
         raise KeyError(f"there is no [prefabs.{name}] in the settings{hint}")
     whole = merged(tables, name)
-    components = {settings.__components__[key]: whole[key] for key in whole if key not in OWN_KEYS}
+    components = {
+        settings.__components__[key]: stored_values(whole[key])
+        for key in whole
+        if key not in OWN_KEYS
+    }
     kind = whole.get("kind") or name
     lasting = name if whole.get("lasting") else ""
     return Prefab(kind, components, whole.get("name", ""), whole.get("character", False), lasting)
@@ -103,6 +107,18 @@ def _problems(settings: PrefabSettings) -> Iterator[tuple[KeyPath, str]]:
             is_for_characters = settings.__components__.get(key) in CHARACTER_COMPONENTS
             if is_for_characters and not whole.get("character"):
                 yield (name, key), "only a character has this; write character = true"
+        yield from _problems_of_values(settings, name, table)
+
+
+def _problems_of_values(
+    settings: PrefabSettings, name: str, table: Mapping[str, Any]
+) -> Iterator[tuple[KeyPath, str]]:
+    for key in (each for each in table if each not in OWN_KEYS):
+        for column, value in table[key].items():
+            if cause := fault_of_name(settings, settings.__components__[key], column, value):
+                yield (name, key, column), cause
+    for key, cause in problems_of(settings, prefab_named(settings, name)):
+        yield (name, *key.split(".")), cause
 
 
 def _fault_of_parent(tables: Tables, name: str) -> str:

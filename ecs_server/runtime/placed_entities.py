@@ -10,7 +10,7 @@ import numpy as np
 from ecs.components import Motion
 from ecs.entities import Array, specs_of
 from ecs_server.game.components import is_optional
-from ecs_server.game.events import Spawned
+from ecs_server.game.events import ObjectMoved, Spawned
 from ecs_server.game.placements import Placement, PlacementIndex
 from ecs_server.game.prefab_objects import PlacedPrefab
 from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, column_defaults
@@ -130,6 +130,10 @@ class PlacedEntities:
             self._write(space, kind, column, values)
         self._write(space, Motion, "yaw", {key: new[key].source.yaw for key in turned})
         self._move(space, [new[key] for key in moved])
+        were_moved, were_turned = set(moved), set(turned)
+        for key in dict.fromkeys(moved + turned):
+            if character := self._world.find(self._index.id_of(space, key)):
+                self._world.emit(character, ObjectMoved(key in were_moved, key in were_turned))
 
     def _move(self, space: int, objects: list[PlacedPrefab]) -> None:
         lights = {each.source.key: _position(each) for each in objects if not each.prefab.character}

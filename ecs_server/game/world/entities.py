@@ -17,7 +17,7 @@ from ecs_server.game.prefab import Prefab
 from ecs_server.game.query import Query
 from ecs_server.game.query_maker import Components
 from ecs_server.game.world.base import WorldBase
-from systems.spatial.grid import pairs_within
+from systems.spatial.pairs import pairs_within
 
 T = TypeVar("T")
 Characters = Query | ArrayLike  # a query of characters; or their rows, or a mask of rows
@@ -193,12 +193,25 @@ class WorldEntities(WorldBase):
         return self._placements.by_id.get(checks.character_id(entity_id))
 
     def neighbours(
-        self, rows: Characters, radius: float, *, remote: bool = False
+        self,
+        rows: Characters,
+        radius: float,
+        *,
+        remote: bool = False,
+        among: Characters | None = None,
     ) -> tuple[Array, Array]:
-        """Every pair of one of `rows` and another character within `radius`, in the same space."""
+        """Every pair of one of `rows` and another character within `radius`, in the same space.
+
+        With `among`, only those can be the other, and the rest cost nothing.
+        """
         if not radius >= 0:
             raise ValueError(f"a radius cannot be {radius}")
-        these, others = pairs_within(self._entities, self._rows(rows), float(radius))
+        only = None
+        if among is not None:
+            only = np.zeros(self._entities.rows, np.bool_)
+            only[self._numbers(among)] = True
+            only &= self._entities[Life].alive
+        these, others = pairs_within(self._entities, self._rows(rows), float(radius), only)
         if self._entities.levels.any_mesh:
             position = self._entities[Motion].position.astype(np.float64)
             near = np.square(position[these] - position[others]).sum(axis=1) <= float(radius) ** 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs.components import Identity
+from ecs.components import Identity, Motion, Pace
 from ecs.entities import Array, specs_of
 from ecs_server.game import checks
 from ecs_server.game.character import Character
@@ -74,6 +74,18 @@ class WorldNavigation(WorldEntities):
     def stop(self, rows: Characters | Character) -> None:
         """End what `move_to` or `steer` told these NPCs. They brake."""
         self.steer(self._npc_rows(rows), (0, 0))
+
+    def teleport(self, rows: Characters, points: ArrayLike) -> None:
+        """As `Character.teleport`, for many NPCs within their spaces. Each z names the floor."""
+        given, places = self._npc_rows(rows), _points(points, "a point")
+        if len(places) not in (1, len(given)) or np.isnan(places).any():
+            raise ValueError(f"points are one (x, y, z), or one for each of the {len(given)} NPCs")
+        ours, motion, edge = self.alive[given], self[Motion], self.settings.world.half_extent
+        places[:, :2] = places[:, :2].clip(-edge, edge)
+        motion.position[given[ours]] = np.broadcast_to(places, (len(given), 3))[ours]
+        motion.velocity[given[ours]] = 0
+        self[Pace].teleports[given[ours]] += 1
+        self._levels.settle(np.unique(given[ours]))
 
     def move_status(self, rows: Characters | Character) -> Array:
         """A `MoveStatus` for each. It stays so until the NPC's next order."""

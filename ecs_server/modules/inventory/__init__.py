@@ -1,12 +1,16 @@
 """Bags and items on the ground. Each operation is atomic, durable, and applied at most once.
 
-For games: `take`, `put`, `count`, `grant`, `drop_loot` and the event `Used`. Change a Bag only
-inside `world.transact`: an operation that waits for the store would overwrite any other change.
+For games: `take`, `put`, `count`, `grant`, `drop_loot`, `drop_piles` and the event `Used`. Change a
+Bag only inside `world.transact`: an operation that waits for the store would overwrite any other
+change.
 
 Its files import each other relatively, so that a game can copy the folder.
 """
 
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ecs_server import Character, Refused, World, whole_number
 
@@ -28,8 +32,8 @@ from .definition import (
     UseItem,
     game,
 )
-from .ground import spawn_pile
-from .lasting import create_pile, lasts_in
+from .ground import spawn_pile, spawn_piles
+from .lasting import create_pile, create_piles, lasts_in
 from .rules import is_dead, within_reach
 
 __all__ = [
@@ -48,6 +52,7 @@ __all__ = [
     "contents",
     "count",
     "drop_loot",
+    "drop_piles",
     "game",
     "grant",
     "is_dead",
@@ -86,6 +91,28 @@ def drop_loot(
     if lasts_in(world, space):
         return create_pile(world, (x, y, z), space, item_id, count)
     return spawn_pile(world, item, item_id, count, (x, y, z), space)
+
+
+def drop_piles(
+    world: World, item: str, counts: ArrayLike, places: ArrayLike, space: int = 0
+) -> None:
+    """As `drop_loot`, for many piles of one item: one at each (x, y, z), with its own count."""
+    item_id, feet = _configured(world, item).id, np.array(places, np.float64, ndmin=2)
+    amounts = np.broadcast_to(counts, len(feet))
+    if not (feet.size and feet.shape[1:] == (3,)):
+        if feet.size:
+            raise ValueError(f"places are (x, y, z), but the shape is {feet.shape}")
+        return
+    if world.in_system:
+        raise RuntimeError("a system cannot drop loot; use world.later(0, ...)")
+    whole = [*map(_count, amounts.tolist())]
+    if lasts_in(world, space):
+        create_piles(world, feet, space, item_id, whole)
+    elif world.owns(space):
+        spawn_piles(world, item, item_id, whole, feet.tolist(), space)
+    else:  # each may be sent to another node, which must then be told to start its time
+        for each, place in zip(whole, feet.tolist(), strict=True):
+            spawn_pile(world, item, item_id, each, place, space)
 
 
 def _configured(world: World, name: str) -> Item:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_server import CallFailed, Character, CharacterGone, LightEntity, Pace, Refused, World
 
@@ -54,6 +55,20 @@ def create_pile(
     if count:
         tend(world, pile)
     return pile
+
+
+def create_piles(
+    world: World, feet: NDArray[np.float64], space: int, item_id: int, counts: list[int]
+) -> None:
+    """Many at once. `tend_piles` finds them, on whichever node they are made."""
+    items, amounts = np.zeros((2, len(counts), SLOTS), np.uint16)
+    items[:, 0], amounts[:, 0] = item_id, counts
+    world.create(
+        world.settings.inventory.loot_prefab,
+        world.on_floor(feet[:, :2], space, z=feet[:, 2]),
+        space=space,
+        components={Bag: {"item": items, "count": amounts}},
+    )
 
 
 @game.system("after_movement", every=0.25)
