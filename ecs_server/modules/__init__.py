@@ -1,7 +1,7 @@
 """The standard modules. Each is a Game, built on the public API alone."""
 
 from ecs_server import Game
-from ecs_server.modules import chat, combat, effects, inventory, social, trade
+from ecs_server.modules import chat, combat, effects, inventory, monsters, social, trade
 
 # By the name of its config section, which has an `enabled` key.
 STANDARD: dict[str, Game] = {
@@ -17,4 +17,6 @@ STANDARD: dict[str, Game] = {
 ON_DEMAND: dict[str, Game] = {
     "teams": combat.teams,
     "effects": effects.game,
+    "loot_tables": monsters.loot.game,
+    "monsters": monsters.game,
 }

@@ -1,0 +1,21 @@
+"""Monsters from prefabs: they wander, patrol, notice, chase, attack, return, drop and respawn.
+
+docs/guides/monsters.md describes these names.
+"""
+
+from . import loot
+from .definition import Mode, Monster, MonsterState, PatrolPoint, game
+from .loot import LootTable, drop_from_table
+from .ticking import run_monsters
+
+__all__ = [
+    "LootTable",
+    "Mode",
+    "Monster",
+    "MonsterState",
+    "PatrolPoint",
+    "drop_from_table",
+    "game",
+    "loot",
+    "run_monsters",
+]
