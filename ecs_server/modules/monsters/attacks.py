@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ecs_server.modules import combat, effects, projectiles
+from ecs_server.modules import combat, effects
 
 from .columns import Monsters, by_name, lengths, yaws_of
 from .definition import Array

@@ -1,0 +1,59 @@
+import pytest
+
+from ecs_server import Identity
+from ecs_server.modules import combat
+from ecs_server.modules.monsters import Mode, Monster, MonsterState
+from tests.support.monsters import Den, health_of, piles_in, wolf_at, write_level
+
+RULES = {"loot": "coins", "respawn_seconds": 1}
+COINS = {"loot_tables": {"coins": {"items": {"coin": {"count": 5}}}}}
+
+
+def _all_piles(den):
+    return [each for world in den.worlds.values() for each in piles_in(world)]
+
+
+def test_a_monster_fights_another_nodes_player_and_a_new_keeper_has_it_again(tmp_path):
+    with Den(tmp_path, RULES, more=COINS, nodes=2) as den:
+        keeper = den.run_until(lambda: [n for n, w in den.worlds.items() if w.placed("wolf")])[0]
+        ours, theirs = den.worlds[keeper], den.worlds[1 - keeper]
+        wolf, ada = ours.placed("wolf"), den.visitor(-600, node=1 - keeper)
+        den.run_until(lambda: theirs.find(wolf.id, remote=True) and ours.rows_of(ada.me.id)[0] >= 0)
+        den.run(0.3)
+        assert wolf[MonsterState].target == 0
+        combat.damage(theirs, wolf.id, 1, sources=ada.character.id)
+        den.run_until(lambda: health_of(ada.character) < 100)
+        assert ada.characters[wolf.id].columns["MonsterState.mode"] == Mode.ATTACKING
+
+        combat.damage(theirs, wolf.id, 1000, sources=ada.character.id)
+        ada.character.teleport(600, 0)
+        den.run_until(lambda: wolf[MonsterState].mode == Mode.DEAD)
+        den.run_until(lambda: wolf[MonsterState].mode == Mode.CHASING)  # by sight, this time
+        assert _all_piles(den) == [(2, 5)]
+
+        den.kill(keeper)
+        den.run_until(lambda: theirs.placed("wolf"))
+        before = health_of(ada.character)
+        den.run_until(lambda: health_of(ada.character) < before)
+        assert len(theirs.query(Monster)) == 1
+
+
+@pytest.mark.parametrize(("nodes", "light"), [(None, False), (2, False), (2, True)])
+def test_each_instance_has_its_own_monsters_and_their_loot(tmp_path, nodes, light):
+    write_level(crypt := tmp_path / "crypt.json", [wolf_at()])
+    more = COINS | {"map": {"levels": {"crypt": {"file": str(crypt)}}}}
+    more["inventory"] = {"light_loot": light}
+    with Den(tmp_path, RULES, objects=[], more=more, nodes=nodes) as den:
+        spaces = [den.wait(den.world.open_instance("crypt", key)).space for key in (1, 2)]
+        den.run(1.2)
+        owners = [next(w for w in den.worlds.values() if w.owns(each)) for each in spaces]
+        wolves = [world.placed("wolf", space) for world, space in zip(owners, spaces, strict=True)]
+        ada = den.join("Ada").character
+        for world, wolf, other in zip(owners, wolves, wolves[::-1], strict=True):
+            ada.teleport(300, 0, wolf.space)
+            den.run_until(lambda wolf=wolf: wolf[MonsterState].mode == Mode.ATTACKING)
+            assert other[MonsterState].target == 0
+            combat.damage(den.world, wolf.id, 1000, sources=ada.id)
+            den.run(0.3)
+            assert (world.query()[Identity].space == wolf.space).sum() == 2 + (world is den.world)
+        assert _all_piles(den) == [(2, 5)] * 2
