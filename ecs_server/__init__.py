@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from ecs_server.config.tables import NameIn
     from ecs_server.game.character import Character
     from ecs_server.game.checks import whole_number
-    from ecs_server.game.components import Component, column, name_number, reference, table_name
+    from ecs_server.game.components import (
+        Column,
+        Component,
+        column,
+        name_number,
+        reference,
+        table_name,
+    )
     from ecs_server.game.definition import Game
     from ecs_server.game.document_entry import DocumentEntry
     from ecs_server.game.events import (
@@ -60,6 +67,7 @@ __all__ = [
     "CallFailed",
     "Character",
     "CharacterGone",
+    "Column",
     "Component",
     "DocumentEntry",
     "Entered",
@@ -114,7 +122,14 @@ _HOMES = {
     "ecs_server.config.tables": ("NameIn",),
     "ecs_server.game.character": ("Character",),
     "ecs_server.game.checks": ("whole_number",),
-    "ecs_server.game.components": ("Component", "column", "name_number", "reference", "table_name"),
+    "ecs_server.game.components": (
+        "Column",
+        "Component",
+        "column",
+        "name_number",
+        "reference",
+        "table_name",
+    ),
     "ecs_server.game.instances": ("Instance",),
     "ecs_server.game.kernel": ("kernel",),
     "ecs_server.game.light_entity": ("LightEntity",),

@@ -97,8 +97,8 @@ def column(
         raise ValueError("was is for a column with persist=True")
     if within and not within[0] <= default <= within[1]:
         raise ValueError(f"the default, {default}, is not within {within}")
-    spec: Any = GameColumn(np.dtype(dtype), shape, default, False, replicate, persist, default)
-    spec = replace(spec, was=earlier, meaning=meaning, within=within)
+    plain = GameColumn(np.dtype(dtype), shape, default, False, replicate, persist, default)
+    spec: Any = replace(plain, was=earlier, meaning=meaning, within=within)
     return spec  # type: ignore[no-any-return]  # the world puts the array in its place
 
 

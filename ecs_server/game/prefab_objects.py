@@ -19,7 +19,13 @@ from ecs_server.config.suggestions import did_you_mean
 from ecs_server.config.values import BadValueError, checked
 from ecs_server.game.prefab import Prefab
 from ecs_server.game.prefab_settings import MAX_PROBLEMS, PrefabSettings, prefab_named
-from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, column_fields, fault_of_name, problems_of, stored_values
+from ecs_server.game.prefab_tables import (
+    CHARACTER_COMPONENTS,
+    column_fields,
+    fault_of_name,
+    problems_of,
+    stored_values,
+)
 from ecs_server.levels.level import Level
 from ecs_server.levels.loading import file_of
 from ecs_server.levels.plan import LevelObject
@@ -193,7 +199,7 @@ def _value_of(component: type, column: str, value: Any) -> Any:
     if column not in fields:
         hint = did_you_mean(column, fields)
         raise BadValueError(f"{component.__name__} has no column {shortened(column)}{hint}")
-    if isinstance(value, str) and getattr(specs_of(component)[column], "tables", ""):
+    if isinstance(value, str) and getattr(specs_of(component)[column], "tables", False):
         return value.strip()
     if isinstance(value, list):  # each item of a list in Tiled has a type and a value
         value = [_parsed(each.get("value")) if isinstance(each, dict) else each for each in value]

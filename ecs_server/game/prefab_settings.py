@@ -14,7 +14,14 @@ from ecs_server.config.prefabs import MAX_ANCESTORS, Tables, lineage_of, merged,
 from ecs_server.config.problems import NO_INPUT, KeyPath, as_toml, shortened
 from ecs_server.config.suggestions import did_you_mean
 from ecs_server.game.prefab import Prefab
-from ecs_server.game.prefab_tables import CHARACTER_COMPONENTS, OWN_KEYS, fault_of_name, prefab_table, problems_of, stored_values
+from ecs_server.game.prefab_tables import (
+    CHARACTER_COMPONENTS,
+    OWN_KEYS,
+    fault_of_name,
+    prefab_table,
+    problems_of,
+    stored_values,
+)
 
 MAX_PREFABS = 5000
 MAX_PROBLEMS = 100  # a suggestion among thousands of names takes a while

@@ -20,6 +20,7 @@ PAGES = {
     "ecs_server.modules.chat": ("modules",),
     "ecs_server.modules.combat": ("modules", "damage"),
     "ecs_server.modules.effects": ("effects",),
+    "ecs_server.modules.monsters": ("monsters",),
     "ecs_server.modules.inventory": ("modules",),
     "ecs_server.modules.trade": ("trading",),
 }

@@ -11,6 +11,7 @@ from ecs_server.runtime.events import LevelsChanged
 from ecs_server.testing import Playtest
 
 FAR_CORNER = -3500, -3500
+WOLF = {"character": True, "Health": {"maximum": 60}}
 WALL = {"points": [[280, -400], [320, -400], [320, 400], [280, 400]]}
 
 
@@ -26,15 +27,16 @@ def write_level(file, objects, walls=()):
 class Den(Playtest):
     """Unless told otherwise, one wolf stands guard at the origin and faces along x."""
 
-    def __init__(self, folder, monster=None, objects=None, walls=(), game=None, more=None, **options):
+    def __init__(
+        self, folder, monster=None, objects=None, walls=(), game=None, more=None, **options
+    ):
         self.file = folder / "den.json"
         write_level(self.file, [wolf_at()] if objects is None else objects, walls)
-        wolf = {"character": True, "Health": {"maximum": 60}}
         settings = {
             "map": {"file": str(self.file)},
             "world": {"half_extent": 4000.0},
             "prefabs": {
-                "wolf": wolf | {"Monster": {"wander_radius": 0} | (monster or {})},
+                "wolf": WOLF | {"Monster": {"wander_radius": 0} | (monster or {})},
                 "stop": {"PatrolPoint": {}},
             },
         }

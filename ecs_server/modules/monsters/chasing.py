@@ -27,10 +27,14 @@ def fight(monsters: Monsters, senses: Senses, rows: Array, is_turn: Array, is_re
     is_forgotten = state.forgets_at[rows] < monsters.now
     is_lost = is_forgotten | ~senses.may_fight(rows, targets)
     looks_on = is_lost & ~is_leashed & ~(is_blocked & is_forgotten)  # or it would see the same one
-    _give_up(monsters, senses, rows[is_leashed | is_lost], rows[looks_on & (state.target[rows] != 0)])
+    _give_up(
+        monsters, senses, rows[is_leashed | is_lost], rows[looks_on & (state.target[rows] != 0)]
+    )
 
     goes_on = ~(is_leashed | is_lost)
-    rows, targets, is_new, is_blocked = (each[goes_on] for each in (rows, targets, is_new, is_blocked))
+    rows, targets, is_new, is_blocked = (
+        each[goes_on] for each in (rows, targets, is_new, is_blocked)
+    )
     gaps = monsters.gaps(rows, targets)
     distances, reaches = lengths(gaps), _reaches(monsters, rows)
     state.known_target[rows], state.strikes_at[rows[is_new]] = state.target[rows], np.inf

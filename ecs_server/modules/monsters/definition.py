@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_server import Component, Game, Prefab, column, reference, table_name
+from ecs_server import Column, Component, Game, Prefab, column, reference, table_name
 from ecs_server.modules import effects
 
 game = Game()
@@ -33,7 +33,7 @@ class Mode(IntEnum):
     SCRIPTED = 7
 
 
-def _number(default: float, meaning: str, within: tuple[float, float]) -> Any:
+def _number(default: float, meaning: str, within: tuple[float, float]) -> Column[np.float32]:
     return column(np.float32, default=default, meaning=meaning, within=within)
 
 

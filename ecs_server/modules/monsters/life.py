@@ -21,7 +21,7 @@ def adopt_monsters(world: World) -> None:
         new.add(MonsterState)
     if former := world.query(MonsterState, Pace, without=Monster):
         world.stop(former.where(~np.isin(former.rows, world.players().rows)))
-        former[Visibility].concealed &= ~HIDDEN
+        world[Visibility].concealed[former.rows] &= ~HIDDEN
         former.remove(MonsterState)
 
 
@@ -66,14 +66,15 @@ def note_deaths(world: World, deaths: Deaths) -> None:
     if not is_monster.any():
         return
     deaths.respawn_seconds[is_monster] = np.inf
-    rows, places, spaces = (
-        each[is_monster] for each in (deaths.rows, deaths.positions, deaths.spaces)
-    )
+    rows, places = deaths.rows[is_monster], deaths.positions[is_monster]
+    spaces = deaths.spaces[is_monster]
     for name, at in by_name(world, "loot_tables", world[Monster].loot[rows]):
         for space in np.unique(spaces[at]).tolist():
             here = at[spaces[at] == space]
             # With a character among its arguments, a timer makes things on that one's behalf.
-            world.later(0, _drop, world, world.character(int(rows[here[0]])), name, places[here], space)
+            world.later(
+                0, _drop, world, world.character(int(rows[here[0]])), name, places[here], space
+            )
 
 
 def _drop(world: World, body: Character, name: str, places: Array, space: int) -> None:

@@ -66,7 +66,8 @@ def _stroll(monsters: Monsters, rows: Array) -> None:
 def _patrol(monsters: Monsters, rows: Array) -> Array:
     """Send those that have a patrol to their next points. Returns them."""
     state, firsts = monsters.state, monsters.rules.patrol
-    if not len(rows := rows[firsts[rows] != 0]):
+    rows = rows[firsts[rows] != 0]
+    if not len(rows):
         return rows
     wanted = state.patrol_point[rows]
     ids = state.patrol_point[rows] = np.where(wanted, wanted, firsts[rows])

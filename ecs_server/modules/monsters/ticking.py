@@ -28,7 +28,9 @@ def run_monsters(world: World) -> None:
     _obey_the_game(monsters, rows[state.mode[rows] != state.known_mode[rows]])
 
     ticks = max(round(TURN_SECONDS * world.settings.simulation.tick_rate), 1)
-    is_turn, is_retry = (_every(each, world.tick, len(monsters.id)) for each in (ticks, ticks * TURNS_A_RETRY))
+    is_turn, is_retry = (
+        _every(each, world.tick, len(monsters.id)) for each in (ticks, ticks * TURNS_A_RETRY)
+    )
     alert = rows[state.mode[rows] < Mode.RETURNING]
     senses.turn_on_attackers(alert)
     senses.look(alert[is_turn[alert] & (state.target[alert] == 0)])

@@ -11,7 +11,7 @@ from ecs_server.modules.monsters import Mode, Monster, MonsterState
 from ecs_server.runtime.events import LevelsChanged
 from ecs_server.testing import Playtest
 from tests.support.meshes import block, flat, mesh_plan
-from tests.support.monsters import FAR_CORNER, WALL, Den, health_of, piles_in, wolf_at
+from tests.support.monsters import FAR_CORNER, WALL, WOLF, Den, health_of, piles_in, wolf_at
 
 COINS = {"loot_tables": {"coins": {"items": {"coin": {"count": 5}}}}}
 
@@ -35,13 +35,18 @@ def test_it_strolls_around_its_home_and_rests_between(tmp_path):
 def test_it_patrols_its_points_in_order_waits_there_and_begins_again(tmp_path):
     stops = {"a": (400, 0), "b": (400, 400), "c": (0, 400)}
     links = {"a": {"next": "b", "wait_seconds": 2}, "b": {"next": "c"}, "c": {}}
-    objects = [{"id": k, "class": "stop", "position": stops[k], "properties": links[k]} for k in stops]
+    objects = [
+        {"id": k, "class": "stop", "position": stops[k], "properties": links[k]} for k in stops
+    ]
     with Den(tmp_path, {"walk_speed": 1}, [*objects, wolf_at(properties={"patrol": "a"})]) as den:
         visits = ""
         for _ in range(50):
             den.run(0.2)
             visits += "".join(k for k in stops if math.dist(stops[k], den.wolf.position[:2]) < 90)
-        assert "".join(k for k, before in zip(visits, " " + visits, strict=False) if k != before)[:4] == "abca"
+        assert (
+            "".join(k for k, before in zip(visits, " " + visits, strict=False) if k != before)[:4]
+            == "abca"
+        )
         assert visits.index("b") >= 10 > visits.index("c") - visits.index("b")
 
 
@@ -272,7 +277,8 @@ def test_one_that_a_system_creates_is_not_taken_for_dead(tmp_path):
 def test_it_follows_edits_of_its_prefab_and_of_its_object(tmp_path):
     with Den(tmp_path, more=COINS) as den:
         wolf = den.wolf
-        den.configure({"prefabs": {"wolf": {"Monster": {"loot": "coins", "respawn_seconds": 0.5}}}})
+        rules = {"wander_radius": 0, "loot": "coins", "respawn_seconds": 0.5}
+        den.configure({"prefabs": {"wolf": WOLF | {"Monster": rules}}})
         den.save_level([wolf_at(1000, 500, yaw=90)])
         wolf.teleport(0, 0)
         wolf[Health].points = 0
