@@ -5,11 +5,10 @@ docs/guides/monsters.md describes these names.
 
 from . import loot
 from .definition import Mode, Monster, MonsterState, PatrolPoint, game
-from .loot import LootTable, drop_from_table
+from .loot import drop_from_table
 from .ticking import run_monsters
 
 __all__ = [
-    "LootTable",
     "Mode",
     "Monster",
     "MonsterState",

@@ -66,7 +66,7 @@ def _stroll(monsters: Monsters, rows: Array) -> None:
 def _patrol(monsters: Monsters, rows: Array) -> Array:
     """Send those that have a patrol to their next points. Returns them."""
     state, firsts = monsters.state, monsters.rules.patrol
-    rows = rows[firsts[rows] != 0]
+    rows = rows.compress(firsts[rows] != 0)
     if not len(rows):
         return rows
     wanted = state.patrol_point[rows]
