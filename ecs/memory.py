@@ -61,6 +61,7 @@ write_u8 = _writer(types.uint8)
 write_u16 = _writer(types.uint16)
 write_u32 = _writer(types.uint32)
 write_u64 = _writer(types.uint64)
+write_f32 = _writer(types.float32)
 
 
 def _copy_bytes(typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:

@@ -70,6 +70,8 @@ class MovementSettings(Section):
     capsule_height: float = setting(
         176.0, "How tall a character is on a mesh level", (2, 4000), "UU"
     )
+    max_stamina: float = setting(100.0, "What a character has to pay for abilities", (0, 1e6))
+    stamina_per_second: float = setting(20.0, "How fast stamina returns", (0, 1e6), "1/s")
     input_dead_zone: float = setting(0.01, "A stick shorter than this counts as released", (0, 1))
     input_timeout_ms: int = setting(
         250, "A character brakes after this long without input", (1, 65_535), "ms"

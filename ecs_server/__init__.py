@@ -15,6 +15,7 @@ if _clash := clash_in(Path(sys.path[0])):
     raise SystemExit(_clash)
 
 if TYPE_CHECKING:
+    from ecs.abilities.settings import abilities_in
     from ecs.components import Identity, Motion, Pace, Visibility
     from ecs.settings import Section, setting
     from ecs_server.config.suggestions import did_you_mean
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from ecs_server.game.definition import Game
     from ecs_server.game.document_entry import DocumentEntry
     from ecs_server.game.events import (
+        AbilityUsed,
         Arrived,
         CallFailed,
         CharacterGone,
@@ -58,11 +60,14 @@ if TYPE_CHECKING:
     from ecs_server.game.ranked import Ranked
     from ecs_server.game.record import Record
     from ecs_server.game.world import World
+    from ecs_server.game.world.abilities import AbilityUses
     from ecs_server.game.world.navigation import MoveStatus
     from net.protocol.field_types import Vector2, Vector3
     from net.protocol.text import clean_line, clean_name, name_key
 
 __all__ = [
+    "AbilityUsed",
+    "AbilityUses",
     "Arrived",
     "CallFailed",
     "Character",
@@ -100,6 +105,7 @@ __all__ = [
     "Vector3",
     "Visibility",
     "World",
+    "abilities_in",
     "clean_line",
     "clean_name",
     "column",
@@ -116,6 +122,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ecs.abilities.settings": ("abilities_in",),
     "ecs.components": ("Identity", "Motion", "Pace", "Visibility"),
     "ecs.settings": ("Section", "setting"),
     "ecs_server.config.suggestions": ("did_you_mean",),
@@ -142,6 +149,7 @@ _HOMES = {
     "ecs_server.game.definition": ("Game",),
     "ecs_server.game.document_entry": ("DocumentEntry",),
     "ecs_server.game.events": (
+        "AbilityUsed",
         "Arrived",
         "CallFailed",
         "CharacterGone",
@@ -159,6 +167,7 @@ _HOMES = {
     ),
     "ecs_server.game.ranked": ("Ranked",),
     "ecs_server.game.world": ("World",),
+    "ecs_server.game.world.abilities": ("AbilityUses",),
     "ecs_server.game.world.navigation": ("MoveStatus",),
     "net.protocol.field_types": ("Vector2", "Vector3"),
     "net.protocol.text": ("clean_line", "clean_name", "name_key"),

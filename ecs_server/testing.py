@@ -14,6 +14,7 @@ from ecs_server.app.cluster_checks import ClusterChecks, ClusterError
 from ecs_server.app.level_checks import check_prefab_change
 from ecs_server.app.preflight import section_problems
 from ecs_server.app.stepped import MemoryStore, SteppedNetwork, SteppedServer, open_database
+from ecs_server.client.abilities import Abilities, SeenUse
 from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
 from ecs_server.client.session import Disconnected, Session
@@ -259,7 +260,7 @@ class Player:
         address = server.attach(peer)
         self._unsent: list[bytes] = []
         self._packets: list[Packet] = []
-        self._controls: tuple[float, float, float, int] | None = None
+        self._controls: tuple[float, float, float, int, float] | None = None
         self._session = Session(
             name,
             self._unsent.append,
@@ -280,6 +281,20 @@ class Player:
     def me(self) -> CharacterState:
         """The client's prediction."""
         return self._session.predictor.state
+
+    @property
+    def shown(self) -> CharacterState:
+        """`me` as its client would draw it, with corrections eased."""
+        return self._session.shown(self._server.now)
+
+    @property
+    def abilities(self) -> Abilities:
+        """Its abilities and stamina, as its client predicts them."""
+        return self._session.abilities
+
+    def ability_used_by(self, character_id: int) -> SeenUse | None:
+        """The ability that its client shows another character using."""
+        return self._session.used_by(character_id, self._server.now)
 
     @property
     def corrections(self) -> int:
@@ -310,9 +325,9 @@ class Player:
         """Why its session ended, or None while it lasts."""
         return self._session.ended
 
-    def hold(self, x: float, y: float, yaw: float = 0, buttons: int = 0) -> None:
+    def hold(self, x: float, y: float, yaw: float = 0, buttons: int = 0, pitch: float = 0) -> None:
         """Keep the stick and buttons so, until told otherwise."""
-        self._controls = x, y, yaw, buttons
+        self._controls = x, y, yaw, buttons, pitch
 
     def send(self, packet: object) -> None:
         """Send one of the game's packets."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ecs.abilities.components import AIM, AIM_RING, AimQueue
 from ecs.components import InputQueue
 from ecs.entities import EntityStore
 from ecs.lights import PublishedLights
@@ -13,6 +14,7 @@ from net.protocol.records import RecordLayouts
 from net.replication.compact_encoder import CompactEncoder
 from net.replication.compact_lights import LightEncoder
 from net.replication.version_1 import NotifiedView, encode_version_1
+from net.session.ability_service import AbilityService
 from net.session.acks import Stream
 from net.session.decode import decode_datagrams
 from net.session.inputs import InputSink, LateInput, release_all
@@ -22,6 +24,8 @@ from net.session.sessions import Sessions
 from net.session.state import SessionState, TokenTable
 from net.session.traffic import Traffic
 from net.session.unreliable_queue import UnreliableQueue
+
+_NO_AIMS = np.zeros((0, AIM_RING), AIM)
 
 
 class Gateway:
@@ -33,6 +37,7 @@ class Gateway:
         sessions: Sessions,
         tokens: TokenTable,
         levels: LevelService,
+        abilities: AbilityService,
         reliable: ReliableQueue,
         unreliable: UnreliableQueue,
         traffic: Traffic,
@@ -43,7 +48,7 @@ class Gateway:
         sessions.per_session(NotifiedView, Stream, LateInput)
         self._entities, self._sessions, self._tokens = entities, sessions, tokens
         self._levels, self._reliable, self._traffic = levels, reliable, traffic
-        self._unreliable, self._random_u64 = unreliable, random_u64
+        self._abilities, self._unreliable, self._random_u64 = abilities, unreliable, random_u64
         self._compact = CompactEncoder(layouts, LightEncoder(lights, layouts.public, sessions))
         self._streams = Outbox(peer_words=1)
         self._challenges: list[tuple[bytes, bytes]] = []
@@ -76,7 +81,9 @@ class Gateway:
             self._challenges.append((challenge, address))
 
     def _input_sink(self, now: float) -> InputSink:
-        columns = self._entities[InputQueue], self._entities[LateInput]
+        entities = self._entities
+        aims = entities[AimQueue].aims if entities.has(AimQueue) else _NO_AIMS
+        columns = entities[InputQueue], entities[LateInput], aims
         return InputSink(*columns, self._traffic.input_outcomes, float(now))
 
     def encode(self, datagrams: Outbox | None) -> Batch:
@@ -91,6 +98,7 @@ class Gateway:
         datagrams.clear()
         self._levels.announce_changes()
         self._levels.announce_doors(streams)
+        self._abilities.announce_changes(streams)
         for challenge, address in challenges:
             datagrams.append(challenge, address)
         state = entities[SessionState]

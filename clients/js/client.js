@@ -28,6 +28,14 @@ export class Client {
     return this.#session.predictor.state;
   }
 
+  get shown() {
+    return this.#session.shown(performance.now());
+  }
+
+  get abilities() {
+    return this.#session.abilities;
+  }
+
   get confirmed() {
     return this.#session.predictor.confirmed;
   }
@@ -108,10 +116,10 @@ export class Client {
     return this.#connection.closed;
   }
 
-  move(x, y, { yaw, buttons = 0 } = {}) {
+  move(x, y, { yaw, pitch = 0, buttons = 0 } = {}) {
     yaw ??= x || y ? (Math.atan2(y, x) * 180) / Math.PI : this.me.yaw;
     const now = performance.now();
-    this.#session.move(now, now - this.#movedAt, x, y, yaw, buttons);
+    this.#session.move(now, now - this.#movedAt, x, y, yaw, buttons, pitch);
     this.#movedAt = now;
   }
 

@@ -1,6 +1,8 @@
+import type { Abilities } from "./abilities.js";
 import type { Chat, Combat, Inventory, StandardPackets, Trade } from "./modules.js";
 import type { Group, Guild, PartyRoster } from "./modules.js";
 
+export type * from "./abilities.js";
 export type * from "./modules.js";
 
 /** A character, in Unreal's units: 1 is 1 cm, z is up, yaw is in degrees. */
@@ -215,6 +217,8 @@ export interface ConnectOptions {
 export interface MoveOptions {
   /** In degrees. Without it, the character faces the way the stick points. */
   yaw?: number;
+  /** In degrees, upward, from -90 to 90. Abilities aim with it. */
+  pitch?: number;
   /** 16 bits: bit 0 is `JUMP`, bit 1 is `SPRINT`, and the rest are the game's. */
   buttons?: number;
 }
@@ -223,6 +227,10 @@ export interface MoveOptions {
 export interface Client {
   /** The player's character, predicted: it includes every move so far. */
   readonly me: CharacterState;
+  /** `me` as it should be drawn: a correction, such as a knock-back's, is eased. */
+  readonly shown: CharacterState;
+  /** The player's abilities and stamina, and the abilities that others are using. */
+  readonly abilities: Abilities;
   /** The player's character, as the server last reported it. */
   readonly confirmed: CharacterState;
   /** Everyone in view by id, interpolated two cycles in the past. Each read makes a new map. */

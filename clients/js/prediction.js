@@ -1,5 +1,7 @@
 // Moves the player's character at once, and corrects it when the server disagrees.
 
+import { RESTED, isRested, sameUser, stepWithAbilities } from "./ability-step.js";
+import { NO_RULES } from "./ability-wire.js";
 import { PLANE } from "./level.js";
 import { sameMotion, wrapYaw } from "./state.js";
 import { step } from "./stepping.js";
@@ -16,20 +18,30 @@ export class Predictor {
   corrections = 0;
   level = PLANE;
   speedScale = 1; // for the inputs after the last acknowledged one
+  rules = NO_RULES; // of the abilities, for the inputs to come
+  confirmedUser = RESTED;
+  untold = []; // uses, as { name: "start" or "use", fields }
+  #lastTold; // the id of each of those two
   #sequence;
   #buttons = 0;
   #pushing = false; // the stick, on the last frame
-  #guesses = []; // each unacknowledged input and its result, oldest first
+  #guesses = []; // each unacknowledged input and its results, oldest first
   #unspentUs = 0;
 
   constructor(state, sequence, settings) {
     this.settings = settings;
     this.confirmed = state; // as the server last reported it
     this.#sequence = sequence;
+    this.#lastTold = { start: sequence, use: sequence };
   }
 
   get state() {
     return this.#guesses.at(-1)?.result ?? this.confirmed;
+  }
+
+  /** The state of its abilities. */
+  get user() {
+    return this.#guesses.at(-1)?.user ?? this.confirmedUser;
   }
 
   /** The newest inputs that fit a datagram, oldest first, leaving out the very newest `skip`. */
@@ -39,44 +51,50 @@ export class Predictor {
   }
 
   /** Play one frame. Returns how many inputs it made: short or idle frames make none. */
-  advance(frameMs, x, y, yaw, buttons) {
-    if (![frameMs, x, y, yaw].every(Number.isFinite) || frameMs < 0) {
-      throw new RangeError("a frame's time, stick and yaw must be finite, and its time positive");
+  advance(frameMs, x, y, yaw, buttons, pitch = 0, seenTick = 0) {
+    if (![frameMs, x, y, yaw, pitch].every(Number.isFinite) || frameMs < 0) {
+      throw new RangeError("a frame's time, stick and angles must be finite, and its time positive");
     }
     if (buttons !== (buttons & 0xffff)) throw new RangeError("buttons must fit 16 bits");
     const scale = max(abs(x), abs(y), 1); // so that any stick fits 32-bit floats
     const [moveX, moveY] = [fround(x / scale), fround(y / scale)];
     yaw = wrapYaw(fround(yaw % 360));
 
-    const { state } = this;
+    const { state, rules } = this;
     const wasPushing = this.#pushing;
     this.#pushing = Boolean(moveX || moveY);
     const isMoving = state.velocityX || state.velocityY || state.velocityZ;
-    const still = !(moveX || moveY || buttons & JUMP || isMoving);
+    // The abilities' timers run by inputs alone.
+    const still = !(moveX || moveY || buttons & JUMP || isMoving) && isRested(rules, this.user);
     if (still && yaw === state.yaw && buttons === this.#buttons) return 0;
     const changed = buttons !== this.#buttons || this.#pushing !== wasPushing;
     const room = MAX_UNACKNOWLEDGED - this.#guesses.length;
     const durations = this.#cut(frameMs, wasPushing, changed).slice(0, room);
+    const aim = { pitch: floor(min(max(pitch, -90), 90) * 100 + 0.5), seenTick, rules };
     for (const durationUs of durations) {
       this.#sequence = (this.#sequence + 1) >>> 0;
+      const [sequence, pressed] = [this.#sequence, buttons & ~this.#buttons];
       this.#buttons = buttons;
-      const input = { sequence: this.#sequence, durationUs, buttons, moveX, moveY, yaw };
-      this.#guesses.push({ input, result: this.#step(this.state, input) });
+      const input = { sequence, durationUs, buttons, pressed, moveX, moveY, yaw, ...aim };
+      this.#guesses.push(this.#guess(this.state, this.user, input));
     }
     return durations.length;
   }
 
   /** Take the server's state after the input `sequence`. Call it in the order of ticks. */
-  reconcile(state, sequence, speedScale) {
-    let expected = this.confirmed;
+  reconcile(state, sequence, speedScale, user = this.confirmedUser) {
+    let expected = { result: this.confirmed, user: this.confirmedUser };
     while (this.#guesses.length && !isNewer(this.#guesses[0].input.sequence, sequence)) {
-      expected = this.#guesses.shift().result;
+      expected = this.#guesses.shift();
     }
-    this.confirmed = state;
-    if (!sameMotion(state, expected)) this.corrections += 1;
-    else if (speedScale === this.speedScale) return;
+    [this.confirmed, this.confirmedUser] = [state, user];
+    if (!sameMotion(state, expected.result)) this.corrections += 1;
+    else if (speedScale === this.speedScale && sameUser(user, expected.user)) return;
     this.speedScale = speedScale;
-    for (const guess of this.#guesses) state = guess.result = this.#step(state, guess.input);
+    let last = { result: state, user };
+    this.#guesses = this.#guesses.map(({ input }) => {
+      return (last = this.#guess(last.result, last.user, input));
+    });
   }
 
   /** Split a long frame into inputs, or save up a short one unless the controls `changed`. */
@@ -101,7 +119,21 @@ export class Predictor {
     return Array(min(count, MAX_INPUTS_A_FRAME)).fill(durationUs);
   }
 
-  #step(state, input) {
-    return step(state, input, this.speedScale, this.settings, this.level);
+  #guess(state, user, input) {
+    const world = [this.speedScale, this.settings, this.level];
+    if (!input.rules.revision) return { input, result: step(state, input, ...world), user };
+    const guess = { input, ...stepWithAbilities(state, user, input, ...world) };
+    if (guess.started) this.#tell("start", guess);
+    if (guess.tookEffect) this.#tell("use", guess);
+    return guess;
+  }
+
+  /** Unless it has been told, as when inputs are replayed, or is not this client's own. */
+  #tell(event, { input: { rules, pitch, seenTick }, result: state, user: { ability, use: id } }) {
+    if (!id || isNewer(id, this.#sequence) || !isNewer(id, this.#lastTold[event])) return;
+    this.#lastTold[event] = id;
+    const { name, projectile } = rules.abilities[ability];
+    const fields = { name, id, projectile, state, pitch: pitch / 100, seenTick };
+    this.untold.push({ name: event, fields });
   }
 }

@@ -1,5 +1,8 @@
 // The client's side of the protocol, with no socket and no clock. Times are in milliseconds.
 
+import { Abilities } from "./abilities.js";
+import { RulesReader } from "./ability-wire.js";
+import { Easing } from "./easing.js";
 import { Inbox } from "./inbox.js";
 import { LevelLoader } from "./level-loader.js";
 import { Predictor } from "./prediction.js";
@@ -19,7 +22,8 @@ const MAX_CLOCK_US = 2 ** 52; // leaves room for request ids below 2^53
 const NEW_INPUTS_A_DATAGRAM = wire.MAX_INPUTS_A_DATAGRAM / 2; // the rest are repeats
 const LONGEST_BATCH_TICKS = 1.1; // that an input waits to be sent; above 1, for uneven frames
 const NEEDED_FLAGS = wire.FLAG_COMPACT | wire.FLAG_GAME;
-const FLAGS = NEEDED_FLAGS | wire.FLAG_RICH | wire.FLAG_SLOT_RUNS | wire.FLAG_MESH;
+const FLAGS =
+  NEEDED_FLAGS | wire.FLAG_RICH | wire.FLAG_SLOT_RUNS | wire.FLAG_MESH | wire.FLAG_ABILITIES;
 const DEFAULT_CAPSULE_HEIGHT = 176; // a 0.1.0 server does not tell it
 const MANIFEST_PIECE_BYTES = 256; // the smallest max_packet_size
 
@@ -38,8 +42,9 @@ export class Session {
   ended = null;
   roundTripMs = 0;
   clockOffsetUs = null; // from `now` to the server's Unix time, once it has told it
-  predictor = null; // from S_Settings on, there is a predictor and a view
+  predictor = null; // from S_Settings on, there are a predictor, a view and abilities
   view = null;
+  abilities = null;
   schema = null; // from the last S_Schema on, there is a schema and a roster
   roster = null;
   inbox = new Inbox();
@@ -49,6 +54,8 @@ export class Session {
 
   #send;
   #decoder = new StreamDecoder();
+  #rulesReader = new RulesReader();
+  #easing = new Easing();
   #token = 0n;
   #spawn = null;
   #schemaBytes = [];
@@ -65,6 +72,8 @@ export class Session {
     [wire.S_LEVEL, (body) => this.levelLoader.onLevel(body)],
     [wire.S_LEVEL_PIECE, (body) => this.levelLoader.onPiece(body)],
     [wire.S_DOORS, (body) => this.levelLoader.onDoors(body)],
+    [wire.S_ABILITY, (body) => this.#rulesReader.add(body)],
+    [wire.S_ABILITY_RULES, this.#onAbilityRules],
     [wire.S_UDP_BOUND, this.#onUdpBound],
     [wire.S_CLOCK, this.#onClock],
     [wire.S_PONG, this.#onPong],
@@ -86,9 +95,21 @@ export class Session {
     send(request.text(name).text(ticket).text(schemaHash).finish());
   }
 
-  move(now, frameMs, x, y, yaw, buttons) {
+  move(now, frameMs, x, y, yaw, buttons, pitch = 0) {
     if (this.ended) return;
-    const unsent = (this.#unsent += this.predictor.advance(frameMs, x, y, yaw, buttons));
+    const seenTick = this.view.seenTick(now);
+    this.#unsent += this.predictor.advance(frameMs, x, y, yaw, buttons, pitch, seenTick);
+    this.#sendFrame(now, frameMs);
+    this.abilities.tellListeners();
+  }
+
+  /** The player as it should be drawn: predicted, with corrections eased. */
+  shown(now) {
+    return this.#easing.shown(this.predictor.state, now);
+  }
+
+  #sendFrame(now, frameMs) {
+    const unsent = this.#unsent;
     if (unsent) this.#unsentMs += frameMs;
     const ticks = (this.#unsentMs / 1000) * this.predictor.settings.tickRate;
     if (this.batchInputs && ticks <= LONGEST_BATCH_TICKS && unsent < NEW_INPUTS_A_DATAGRAM) return;
@@ -162,10 +183,14 @@ export class Session {
     const inputs = this.predictor.unacknowledged(skip);
     const tick = this.#decoder.newestTick;
     const request = new wire.Writer(tick === null ? wire.C_MOVE_REQ : wire.C_MOVE_ACK_REQ);
-    request.u64(this.#token).u16(inputs.length).u16(flags);
+    const hasAims = this.predictor.rules.revision > 0 && inputs.length > 0;
+    request.u64(this.#token).u16(inputs.length).u16(hasAims ? flags | wire.HAS_AIMS : flags);
     if (tick !== null) request.u32(tick);
     for (const { sequence, durationUs, buttons, moveX, moveY, yaw } of inputs) {
       request.u32(sequence).u16(durationUs).u16(buttons).f32(moveX).f32(moveY).f32(yaw);
+    }
+    for (const { seenTick, pitch, rules } of hasAims ? inputs : []) {
+      request.u32(seenTick).u16(pitch).u8(rules.revision).u8(0);
     }
     this.#sentAt = now;
     this.#unsent = this.#unsentMs = 0;
@@ -190,7 +215,13 @@ export class Session {
     const settings = readSettings(body);
     this.predictor ??= new Predictor(this.#spawn.state, this.#spawn.sequence, settings);
     this.view ??= new View(settings);
+    this.abilities ??= new Abilities(this.predictor, this.view);
     this.predictor.settings = this.view.settings = settings;
+  }
+
+  #onAbilityRules(body) {
+    if (!this.predictor) throw new wire.ProtocolError("S_AbilityRules came before S_Settings");
+    this.predictor.rules = this.#rulesReader.finish(body);
   }
 
   #onSchema(body) {
@@ -237,13 +268,16 @@ export class Session {
   #onStream(body, now) {
     const update = this.#decoder.decode(body, this.predictor.confirmed.id);
     if (!update) return;
-    const { owner, ownPublic, ownPrivate, sequence, hasEntries } = update;
-    if (owner || ownPublic || ownPrivate || hasEntries) this.#owesAck = true;
-    const { confirmed, speedScale } = this.predictor;
+    const { owner, ownPublic, ownPrivate, user, sequence, hasEntries } = update;
+    if (owner || ownPublic || ownPrivate || user || hasEntries) this.#owesAck = true;
+    const { confirmed, confirmedUser, speedScale, state: before } = this.predictor;
     const state = owner ? characterState(confirmed.id, owner) : confirmed;
-    this.predictor.reconcile(state, sequence, update.speedScale ?? speedScale);
-    this.view.apply(update, now);
+    const scale = update.speedScale ?? speedScale;
+    this.predictor.reconcile(state, sequence, scale, user ?? confirmedUser);
+    this.#easing.correct(before, this.predictor.state, now, update.ownTeleports);
+    this.abilities.see(this.view.apply(update, now), update.uses);
     this.roster.apply(update);
+    this.abilities.tellListeners();
   }
 }
 

@@ -1,9 +1,11 @@
 // Decodes the compact stream, as docs/reference/compact-stream.md gives it.
 
+import { readAbilityPart } from "./ability-wire.js";
 import { characterState, readMotion, wrapYaw } from "./state.js";
 import { ProtocolError, Reader, checkedFigure, isNewer, since } from "./wire.js";
 
 const [HAS_OWNER, HAS_OWN_PUBLIC, HAS_OWN_PRIVATE, HAS_RUN] = [1, 2, 4, 8];
+const [HAS_ABILITIES, OWN_TELEPORTS_SHIFT] = [16, 5];
 const [KIND_BITS, KIND_MASK] = [2, 3];
 const [UPDATE, ENTER, LEAVE] = [0, 2, 3]; // 1 is an update that gives its own age
 const [HAS_POSITION, HAS_VELOCITY, HAS_YAW, HAS_VERTICAL] = [4, 8, 16, 32];
@@ -36,6 +38,7 @@ export class StreamDecoder {
     const entries = Array.from(heads, (head) => this.#readEntry(body, head, tick, timeMs, baseline));
     requireDistinct(entries.map(({ number }) => number));
     requireDistinct([ownId, ...entries.map(({ id }) => id).filter(Boolean)]);
+    const { user, uses } = flags & HAS_ABILITIES ? readAbilityPart(body) : { user: null, uses: [] };
     this.newestTick = tick;
 
     const before = this.#teleportCounts();
@@ -60,7 +63,16 @@ export class StreamDecoder {
       teleported: new Set(updated.map(({ id }) => id).filter(jumped)),
       labels: byId("label"),
       records: byId("record"),
+      user,
+      uses: this.#byCharacter(uses),
+      ownTeleports: owner && flags >> OWN_TELEPORTS_SHIFT,
     };
+  }
+
+  /** The entry that gives a slot to the character may not have come yet. */
+  #byCharacter(uses) {
+    const withIds = uses.map((use) => [this.#slots.get(use.slot)?.id, use]);
+    return new Map(withIds.filter(([id, use]) => id % 256 === use.idByte));
   }
 
   /** Of everyone in view, by id. */

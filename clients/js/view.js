@@ -36,7 +36,7 @@ export class View {
     this.settings = settings;
   }
 
-  /** Take in what a StreamDecoder returned. */
+  /** Take in what a StreamDecoder returned. Returns its tick, unwrapped. */
   apply(update, now) {
     const tick = this.#clock.hear(update.tick, now, this.settings.tickRate);
     for (const id of update.left) this.#tracks.delete(id);
@@ -45,19 +45,20 @@ export class View {
       if (update.teleported.has(state.id)) this.#tracks.set(state.id, [{ tick, state }]);
       else this.#update(tick, state);
     }
+    return tick;
   }
 
   interpolated(now) {
-    const tick = this.#shownTick(now);
+    const tick = this.shownTick(now);
     return new Map(Array.from(this.#tracks, ([id, track]) => [id, stateAt(track, tick)]));
   }
 
   /** The tick that `interpolated` shows, as the wire has it. */
   seenTick(now) {
-    return Math.round(this.#shownTick(now)) >>> 0;
+    return Math.round(this.shownTick(now)) >>> 0;
   }
 
-  #shownTick(now) {
+  shownTick(now) {
     return this.#clock.read(now, this.settings.tickRate) - DELAY_CYCLES * this.#cycleTicks;
   }
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from ecs import kernels
+from ecs.abilities.settings import abilities_in
 from ecs.settings import Settings
 from ecs_server.app.warm_up import Feature, warm_up
 from ecs_server.config.prefabs import tables_of
@@ -32,6 +33,8 @@ def features_of(settings: Settings, has_game: bool) -> set[Feature]:
         Feature.MESHES: has_mesh(settings),
         Feature.LIGHT_ENTITIES: has_game or is_node or light_loot or bool(tables_of(settings)),
         Feature.CLUSTER: is_node,
+        Feature.ABILITIES: bool(abilities_in(settings)),
+        Feature.ABILITIES_ON_MESHES: bool(abilities_in(settings)) and has_mesh(settings),
     }
     return {feature for feature, is_used in uses.items() if is_used}
 

@@ -32,6 +32,7 @@ from ecs_server.levels.plan import Plan, Region
 from ecs_server.runtime.bundle import GameBundle
 from ecs_server.runtime.events import LevelsChanged
 from net.protocol.batch import Outbox
+from net.replication.ability_parts import AbilityEncoder
 from net.session.state import SessionState
 from net.session.unreliable_queue import UnreliableQueue
 from net.transport import tcp, udp_batched
@@ -51,6 +52,8 @@ class Feature(StrEnum):
     LIGHT_ENTITIES = "light entities"
     CLUSTER = "the cluster"
     NAVIGATION = "navigation"
+    ABILITIES = "abilities"
+    ABILITIES_ON_MESHES = "abilities on mesh levels"
 
 
 def warm_up(features: Collection[Feature]) -> None:
@@ -64,6 +67,8 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
         Feature.NAVIGATION: _navigation_scenes() if Feature.NAVIGATION in features else [],
+        Feature.ABILITIES: [partial(_warm_up_abilities, on_mesh=False)],
+        Feature.ABILITIES_ON_MESHES: [partial(_warm_up_abilities, on_mesh=True)],
     }
     if Feature.NAVIGATION in features:
         # Only kernels that are imported before a scene begins can be listed as missing.
@@ -124,6 +129,19 @@ def _warm_up_meshes() -> None:
         parts.registry.spawn()
         parts.world.on_floor((0, 0))
         parts.world.in_sight((0, 0, 0), (0, 0, 0))
+        parts.movement.run(parts.entities)
+
+
+def _warm_up_abilities(on_mesh: bool) -> None:
+    settings = GameBundle().settings_model().changed(abilities={"any": {}})
+    parts = build_offline(settings, Game(), Origin(seed=0))
+    with closing(parts.simulation):
+        if on_mesh:
+            level = Level.of(Plan(triangles=np.eye(3)[None]))
+            parts.runtime.dispatch(LevelsChanged({MAIN: level}))
+        rows = np.array([parts.registry.spawn().row])
+        parts.world.can_use_ability(rows, "any")
+        AbilityEncoder().encode(parts.entities, rows, 0)
         parts.movement.run(parts.entities)
 
 

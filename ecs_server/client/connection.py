@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Collection, MutableMapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
+from ecs_server.client.abilities import Abilities, SeenUse
 from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
 from ecs_server.client.session import RESEND_SECONDS, Session
@@ -38,6 +39,20 @@ class Client:
     def me(self) -> CharacterState:
         """The player's character, predicted: it includes every move so far."""
         return self._session.predictor.state
+
+    @property
+    def shown(self) -> CharacterState:
+        """`me` as it should be drawn: a correction, such as a knock-back's, is eased."""
+        return self._session.shown(time.monotonic())
+
+    @property
+    def abilities(self) -> Abilities:
+        """The player's abilities and stamina, predicted."""
+        return self._session.abilities
+
+    def ability_used_by(self, character_id: int) -> SeenUse | None:
+        """The ability that another character is using, as `others` shows it now."""
+        return self._session.used_by(character_id, time.monotonic())
 
     @property
     def confirmed(self) -> CharacterState:
@@ -120,14 +135,16 @@ class Client:
         self._last_request = max(self._last_request + 1, microseconds)
         return self._last_request
 
-    def move(self, x: float, y: float, yaw: float | None = None, buttons: int = 0) -> None:
+    def move(
+        self, x: float, y: float, yaw: float | None = None, buttons: int = 0, pitch: float = 0
+    ) -> None:
         """Call once a frame with the stick, in world axes. With no yaw, face the way it points."""
         if self._session.ended:
             raise self._session.ended
         if yaw is None:
             yaw = math.degrees(math.atan2(y, x)) if x or y else self.me.yaw
         now = time.monotonic()
-        self._session.move(now, now - self._moved_at, x, y, yaw, buttons)
+        self._session.move(now, now - self._moved_at, x, y, yaw, buttons, pitch)
         self._moved_at = now
 
     async def walk(self, x: float, y: float, seconds: float, buttons: int = 0) -> None:

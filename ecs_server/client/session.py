@@ -3,6 +3,9 @@
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
+from ecs_server.client.abilities import Abilities, SeenUse
+from ecs_server.client.ability_wire import RevisionReader
+from ecs_server.client.easing import Easing
 from ecs_server.client.effects import EffectNames, ShownEffect
 from ecs_server.client.game import Description, Packet, Schema
 from ecs_server.client.levels import LevelLoader
@@ -74,11 +77,12 @@ class Session:
         self.level = LevelLoader(send_stream, {} if levels is None else levels)
         self._stream = wire.PacketStream()
         self._decoder = StreamDecoder()
+        self._revisions, self._easing = RevisionReader(), Easing()
         self._owes_ack = False
         self._clock = ServerClock()
         self._token = 0
         self._spawn: tuple[CharacterState, int] | None = None
-        self._entered = False  # from S_Settings on, there is a predictor and a view
+        self._entered = False  # from S_Settings on, there are a predictor, a view and abilities
         self._sent_at = -float("inf")
         self._unsent, self._unsent_seconds = 0, 0.0  # inputs, and the frames since the oldest
         self._stream_handlers = {
@@ -94,6 +98,8 @@ class Session:
             wire.S_LEVEL: self.level.on_level,
             wire.S_LEVEL_PIECE: self.level.on_piece,
             wire.S_DOORS: self.level.on_doors,
+            wire.S_ABILITY: lambda body, now: self._revisions.add(body),
+            wire.S_ABILITY_RULES: self._on_ability_rules,
         }
         self._datagram_handlers = {
             wire.S_UDP_CHALLENGE: self._on_udp_challenge,
@@ -102,15 +108,27 @@ class Session:
             wire.S_UNRELIABLE: self._on_unreliable,
         }
         flags = wire.FLAG_GAME | wire.FLAG_RICH | wire.FLAG_MESH
-        flags |= wire.FLAG_COMPACT | wire.FLAG_SLOT_RUNS if compact else 0
+        flags |= wire.FLAG_COMPACT | wire.FLAG_SLOT_RUNS | wire.FLAG_ABILITIES if compact else 0
         entering = wire.enter_game(name, ticket, flags, schema_hash)
         send_stream(b"".join([*manifest_packets(manifest), entering]))
 
     def move(
-        self, now: float, seconds: float, x: float, y: float, yaw: float = 0, buttons: int = 0
+        self,
+        now: float,
+        seconds: float,
+        x: float,
+        y: float,
+        yaw: float = 0,
+        buttons: int = 0,
+        pitch: float = 0,
     ) -> None:
         """Predict one frame of `seconds` with these controls, and send its inputs."""
-        self._unsent += self.predictor.advance(seconds, x, y, yaw, buttons)
+        seen_tick = self.seen_tick(now) if self.predictor.revision.number else 0
+        self._unsent += self.predictor.advance(seconds, x, y, yaw, buttons, pitch, seen_tick)
+        self._send_frame(now, seconds)
+        self.abilities.tell_listeners()
+
+    def _send_frame(self, now: float, seconds: float) -> None:
         self._unsent_seconds += seconds if self._unsent else 0
         can_wait = self._unsent_seconds * self.predictor.settings.tick_rate <= LONGEST_BATCH_TICKS
         if self.batch_inputs and can_wait and self._unsent < NEW_INPUTS_A_DATAGRAM:
@@ -127,6 +145,15 @@ class Session:
     def others(self, now: float) -> dict[int, CharacterState]:
         """Everyone in view by id, interpolated two cycles in the past."""
         return self.view.interpolated(self._clock.read(now, self.view.settings.tick_rate))
+
+    def shown(self, now: float) -> CharacterState:
+        """The player as it should be drawn: predicted, with corrections eased."""
+        return self._easing.shown(self.predictor.state, now)
+
+    def used_by(self, character_id: int, now: float) -> SeenUse | None:
+        """The ability that a character is using, as `others` shows it."""
+        newest = self._clock.read(now, self.view.settings.tick_rate)
+        return self.abilities.used_by(character_id, self.view.shown_tick(newest))
 
     def seen_tick(self, now: float) -> int:
         """The tick that `others` shows, as it is on the wire."""
@@ -207,7 +234,9 @@ class Session:
 
     def _send_inputs(self, now: float, skip: int = 0, flags: int = 0) -> None:
         inputs = [wire.INPUT.pack(*each) for each in self.predictor.unacknowledged(skip)]
-        request = wire.MOVE_REQ.pack(self._token, len(inputs), flags)
+        aims = self.predictor.aims(skip)
+        request = wire.MOVE_REQ.pack(self._token, len(inputs), flags | wire.HAS_AIMS * bool(aims))
+        inputs += [wire.AIM.pack(tick, pitch, revision.number) for tick, pitch, revision in aims]
         if (tick := self._decoder.newest_tick) is None:
             datagram = wire.packet(wire.C_MOVE_REQ, request, *inputs)
         else:
@@ -242,9 +271,19 @@ class Session:
                 Predictor(*self._spawn, settings),
                 InterpolatedView(settings),
             )
-            self._entered = True
+            self.abilities, self._entered = Abilities(self.predictor), True
             self.maintain(now)
         self.predictor.settings = self.view.settings = settings
+
+    def _on_ability_rules(self, body: Reader, now: float) -> None:
+        _require(self._entered, "S_AbilityRules came before S_Settings")
+        self.predictor.revision = self._revisions.finish(body)
+
+    def _reconcile(self, now: float, *told: Any, teleports: int | None = None) -> None:
+        """`told` are the arguments of `Predictor.reconcile`."""
+        before = self.predictor.state
+        self.predictor.reconcile(*told)
+        self._easing.correct(before, self.predictor.state, now, teleports)
 
     def _on_udp_challenge(self, body: Reader, now: float) -> None:
         self._send_stream(wire.packet(wire.C_UDP_CONFIRM, body.take(wire.U64.size)))
@@ -259,7 +298,7 @@ class Session:
 
     def _on_move_notify(self, body: Reader, now: float) -> None:
         _require(self._entered, "S_MoveNotify came before S_Settings")
-        self.predictor.reconcile(body.number(wire.U32), *read_snapshot(body))
+        self._reconcile(now, body.number(wire.U32), *read_snapshot(body))
 
     def _on_view_notify(self, body: Reader, now: float) -> None:
         _require(self._entered, "S_ViewNotify came before S_Settings")
@@ -286,7 +325,7 @@ class Session:
         unwrapped = self._note_tick(tick, now)
         for state, sequence in snapshots:
             if state.id == self.predictor.confirmed.id:
-                self.predictor.reconcile(tick, state, sequence)
+                self._reconcile(now, tick, state, sequence)
             else:
                 self.view.update(unwrapped, state, now)
 
@@ -302,9 +341,12 @@ class Session:
         own = self.predictor.confirmed
         if not (update := self._decoder.decode(body, own.id)):
             return
-        self._owes_ack |= any(update[2:]) or (update.own_public, update.speed_scale) != (None, None)
+        own_parts = update.owner, update.own_public, update.speed_scale, update.user
+        self._owes_ack |= any(each is not None for each in own_parts)
+        self._owes_ack |= bool(update.left or update.entered or update.updated)
         own = CharacterState(own.id, *update.owner) if update.owner else own
-        self.predictor.reconcile(update.tick, own, update.sequence, update.speed_scale)
+        told = update.tick, own, update.sequence, update.speed_scale, update.user
+        self._reconcile(now, *told, teleports=update.own_teleports)
         self._describe(own.id, update)
 
         tick = self._note_tick(update.tick, now)
@@ -316,6 +358,8 @@ class Session:
             (self.view.enter if state.id in update.teleported else self.view.update)(
                 tick, state, now
             )
+        self.abilities.see(tick, update.uses)
+        self.abilities.tell_listeners()
 
     def _describe(self, own_id: int, update: StreamUpdate) -> None:
         assert self.schema

@@ -1,13 +1,17 @@
 """Decodes the compact stream. net/protocol/compact.py has its constants.
 
 S_Stream: header, u32 tick, u32 time_ms, u32 sequence, u8 baseline, u8 flags, u16 count, the owner's
-state and records if flagged, then `count` entries of a slot, u8 head and fields.
+state and records if flagged, then `count` entries of a slot, u8 head and fields, then the
+abilities' part if flagged.
 """
 
 from collections.abc import Iterator, Sequence
 from struct import Struct
 from typing import NamedTuple
 
+import numpy as np
+
+from ecs_server.client.ability_wire import UseInView, read_ability_part
 from ecs_server.client.state import (
     MOST_IN_VIEW,
     CharacterState,
@@ -40,6 +44,9 @@ class StreamUpdate(NamedTuple):
     teleported: set[int]
     labels: dict[int, tuple[str, str]]  # kind and name, of those who are new to their slots
     records: dict[int, bytes]
+    user: np.void | None  # the state of the owner's abilities
+    uses: dict[int, UseInView]  # by character
+    own_teleports: int | None
 
 
 class _Entry(NamedTuple):
@@ -79,6 +86,7 @@ class StreamDecoder:
         entries = [self._read_entry(body, *head, tick, time_ms, baseline) for head in heads]
         _check_distinct([entry.slot for entry in entries])
         _check_distinct([own_id, *(entry.character for entry in entries if entry.character)])
+        user, uses = read_ability_part(body) if flags & compact.HAS_ABILITIES else (None, [])
         self.newest_tick = tick
 
         before = {slot.character: _teleports(slot) for slot in self._slots.values()}
@@ -104,7 +112,16 @@ class StreamDecoder:
             records={
                 entry.character: entry.record for entry in entries if entry.record is not None
             },
+            user=user,
+            uses=dict(self._by_character(uses)),
+            own_teleports=flags >> compact.OWN_TELEPORTS_SHIFT if owner else None,
         )
+
+    def _by_character(self, uses: list[UseInView]) -> Iterator[tuple[int, UseInView]]:
+        """The entry that gives a slot to the character may not have come yet."""
+        for use in uses:
+            if (slot := self._slots.get(use.slot)) and slot.character & 0xFF == use.id_byte:
+                yield slot.character, use
 
     def _read_entry(
         self, body: Reader, number: int, head: int, tick: int, time_ms: int, baseline: int

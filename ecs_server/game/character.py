@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ecs.abilities.components import cut_short
 from ecs.components import Identity, Motion, Ownership, Pace
 from ecs.entities import Array, Entity, EntityStore, Life
 from ecs_server.game import checks
@@ -194,14 +195,16 @@ class Character:
         if space is not None:
             self._columns(Identity).space[self.row] = checks.space_number(space)
         motion.velocity[self.row] = 0
+        cut_short(self._entities, self.row, casts_too=True)
         self._columns(Pace).teleports[self.row : self.row + 1] += 1
         self._levels.place(self.row, x, y, z, near)
 
     def knock_back(self, velocity_x: float, velocity_y: float) -> None:
-        """Replace the velocity. Braking takes it from there."""
+        """Replace the velocity, which ends a dash. Braking takes it from there."""
         self._check_ours()
         velocity = np.clip(checks.finite_pair(velocity_x, velocity_y), -MAX_SPEED, MAX_SPEED)
         self._columns(Motion).velocity[self.row, :2] = velocity
+        cut_short(self._entities, self.row, casts_too=False)
 
     def despawn(self) -> None:
         """Remove a character that has no player. In a system, it goes when the system returns."""

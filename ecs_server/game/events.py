@@ -31,6 +31,18 @@ class ObjectMoved:
 
 
 @dataclass(frozen=True)
+class AbilityUsed:
+    """One of the character's abilities has taken effect."""
+
+    name: str
+    use: int  # the identity that its client's prediction has too; 0 if the game ordered it
+    position: tuple[float, float, float]
+    yaw: float
+    pitch: float
+    seen_tick: int  # that its client was showing others at
+
+
+@dataclass(frozen=True)
 class RegionEntered:
     """A character has come into one of its level's named regions."""
 

@@ -12,6 +12,7 @@ from ecs.entities import specs_of
 from ecs.settings import Section, Settings
 from ecs_server.config.prefabs import tables_of
 from ecs_server.config.suggestions import did_you_mean
+from ecs_server.game.ability_table import Ability
 from ecs_server.game.components import Component, is_optional
 from ecs_server.game.definition import PHASES, Game, GameError, settings_model
 from ecs_server.game.prefab_settings import with_prefabs
@@ -35,7 +36,10 @@ class GameBundle:
         sections = {name: each.sections[name] for name, each in self._modules.items()}
         for name, section in game.sections.items():
             _check_defaults(name, section)
-        self.tables = dict(game.table_kinds)
+        self.tables: dict[str, type[Section]] = (
+            {} if "abilities" in taken else {"abilities": Ability}
+        )
+        self.tables |= game.table_kinds
         for module in self._on_demand.values():
             sections |= module.sections
             self.tables |= module.table_kinds

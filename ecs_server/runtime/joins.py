@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ecs.abilities.components import Intent
 from ecs.components import Control, Identity, InputQueue, Motion, Ownership
 from ecs.entities import EntityStore
 from ecs_server.game.events import Entered, Spawned
@@ -57,6 +58,8 @@ class PlayerJoins:
         row = event.row
         self._entities.reset(row, InputQueue)
         self._entities[Control].sequence[row] = 0
+        if self._entities.has(Intent):
+            self._entities.reset(row, Intent)
         event.on_placed(self._entities.entity_at(row))
         self._world.emit(self._world.character(row), Entered(first_time=False, resumed=True))
 

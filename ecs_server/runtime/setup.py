@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ecs.abilities.revisions import AbilityRevisions
 from ecs.components import Identity
 from ecs.entities import EntityStore
 from ecs.settings import Settings
@@ -42,10 +43,11 @@ class GameSetup:
         spaces: SpacePort,
         lasting: LastingLoader,
         tasks: Tasks,
+        abilities: AbilityRevisions,
     ) -> None:
         self._game, self._world, self._entities = game, world, entities
         self._levels, self._placer, self._tasks = levels, placer, tasks
-        self._spaces, self._lasting = spaces, lasting
+        self._spaces, self._lasting, self._abilities = spaces, lasting, abilities
 
     def start(self) -> None:
         self._placer.start()
@@ -59,6 +61,7 @@ class GameSetup:
     def change_settings(self, settings: Settings) -> None:
         before = self._entities.settings
         self._entities.configure(settings)
+        self._abilities.update()
         if settings.movement.capsule_radius != before.movement.capsule_radius:
             self._levels.resettle(np.flatnonzero(self._world.alive))
         elif settings.movement.capsule_height > before.movement.capsule_height:

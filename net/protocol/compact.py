@@ -4,7 +4,7 @@ See docs/reference/compact-stream.md.
 
 S_Stream   header, u32 tick, u32 time_ms, u32 sequence, u8 baseline, u8 flags, u16 count,
            the owner's seven f32 and records if flagged, varint `numbered` if flagged,
-           `count` entries
+           `count` entries, the part in abilities.py if flagged
 entry      varint slot, u8 head, then the fields that the head's flags name. Those after the first
            `numbered` are a run: each is for the next slot, after any skips, and names none.
 """
@@ -18,6 +18,8 @@ OWNER = Struct("<7f")
 STREAM_BYTES = 4 + STREAM.size
 OWNER_BYTES = OWNER.size
 HAS_OWNER, HAS_OWN_PUBLIC, HAS_OWN_PRIVATE, HAS_RUN = 1, 2, 4, 8
+# Only for clients with FLAG_ABILITIES. With HAS_OWNER, the top bits count the owner's teleports.
+HAS_ABILITIES, OWN_TELEPORTS_SHIFT = 16, 5
 
 WINDOW = 64  # ticks; a baseline is always younger
 

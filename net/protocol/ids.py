@@ -15,7 +15,9 @@ FLAG_GAME = 2  # asks for the game's own packets
 FLAG_RICH = 4  # can read every type of field, and S_UNRELIABLE
 FLAG_SLOT_RUNS = 8  # can read a compact stream whose entries leave out their slot numbers
 FLAG_MESH = 16  # can read mesh levels, S_DOORS, and the capsule's height in S_SETTINGS
+FLAG_ABILITIES = 32  # predicts abilities; it is granted only with the compact stream
 NEWEST_IS_LATE = 1  # in the flags of a datagram of inputs: apply the newest on the tick after
+HAS_AIMS = 2  # in those flags too: an Aim for each input follows the last of them
 
 # A client sends the C_ packets and the server the S_ ones. They are plain ints, for the kernels.
 C_ENTER_GAME = 1
@@ -44,6 +46,8 @@ S_UNRELIABLE = 40
 C_MANIFEST = 41
 S_COLUMN_MAP = 42
 S_DOORS = 43
+S_ABILITY = 44
+S_ABILITY_RULES = 45
 
 # These travel over UDP, and all the others over TCP.
 DATAGRAM_IDS = (

@@ -4,6 +4,7 @@ packet      u16 size (header included), u16 id, body
 str         u16 byte count, UTF-8
 Snapshot    u64 character_id, u32 sequence, f32 x y z, f32 velocity_x _y _z, f32 yaw
 Input       u32 sequence, u16 duration_us, u16 buttons, f32 move_x move_y yaw
+Aim         u32 seen_tick, i16 pitch, u8 revision, u8 reserved
 
 Everything is little-endian and packed.
 """
@@ -23,6 +24,7 @@ U32 = Struct("<I")
 U64 = Struct("<Q")
 SNAPSHOT = Struct("<QI7f")
 INPUT = Struct("<IHH3f")
+AIM = Struct("<IhBx")
 WELCOME = Struct("<HHQ")  # version, flags, udp_token; then a Snapshot
 SETTINGS = Struct("<I9d3H")
 MORE_SETTINGS = Struct("<7d")  # more of SharedSettings; only for clients with a flag
@@ -34,6 +36,7 @@ MOVE_BATCH = Struct("<IIHH")  # tick, time_ms, count, reserved
 
 # The same sizes as plain numbers, for kernels. Those of packets include the header.
 INPUT_BYTES = INPUT.size
+AIM_BYTES = AIM.size
 SNAPSHOT_BYTES = SNAPSHOT.size
 MOVE_REQ_BYTES = HEADER.size + MOVE_REQ.size
 MOVE_ACK_REQ_BYTES = MOVE_REQ_BYTES + U32.size

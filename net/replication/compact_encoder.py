@@ -11,9 +11,10 @@ from ecs.kernels import helper, kernel
 from ecs.memory import copy_bytes, prefetch, write_u8, write_u16, write_u32
 from net.protocol import compact, wire
 from net.protocol.batch import ADDRESS_WORDS, Appender, Outbox, finish_datagram, tail
-from net.protocol.compact import MAX_SKIP, OWNER_BYTES, STREAM_BYTES, WINDOW
+from net.protocol.compact import MAX_SKIP, OWNER_BYTES, STATUS, STREAM_BYTES, WINDOW
 from net.protocol.records import RecordLayouts
 from net.protocol.wire import SNAPSHOT_BYTES
+from net.replication.ability_parts import AbilityEncoder, AbilityParts
 from net.replication.budget import DatagramPlan, keep_most_urgent, prioritise
 from net.replication.compact_lights import LightEncoder, LightEntries
 from net.replication.crowded import (
@@ -41,7 +42,7 @@ class CompactEncoder:
 
     def __init__(self, layouts: RecordLayouts, lights: LightEncoder) -> None:
         self._layouts, self._lights = layouts, lights
-        self._history_writer = HistoryWriter()
+        self._history_writer, self._abilities = HistoryWriter(), AbilityEncoder()
         self._common, self._plan = CommonUpdates.allocate(0), DatagramPlan.allocate(0)
         self._coded = CodedEntries.allocate(0, 0, 0)
         self._room = 0, 0  # rows and slots, of those three
@@ -65,12 +66,14 @@ class CompactEncoder:
         source = EntrySources(*columns, history, self._common, layouts, entities.tick)
         budget = min(replication.cycle_budget_bytes, replication.datagram_bytes)
         least = STREAM_BYTES + OWNER_BYTES + 2 * entry_bytes + layouts.private.max_bytes
+        parts = self._abilities.encode(entities, rows, budget)
+        least += parts.longest
         lights = self._lights.encode(entities, rows, budget, least, entry_bytes, traffic)
         # A datagram is written in full before it is cut to the budget.
         most = len(rows) * max(budget, least) + int(lights.start[-1]) + entities.slots * entry_bytes
         out, view, stream = datagrams.reserve(len(rows), most), entities[View], entities[Stream]
         traffic.updates += pack_compact(
-            rows, budget, view, stream, state, source, lights, self._coded, self._plan, out
+            rows, budget, view, stream, state, source, lights, parts, self._coded, self._plan, out
         )
 
 
@@ -83,6 +86,7 @@ def pack_compact(
     state: SessionState,
     source: EntrySources,
     lights: LightEntries,
+    parts: AbilityParts,
     coded: CodedEntries,
     plan: DatagramPlan,
     out: Appender,
@@ -100,6 +104,8 @@ def pack_compact(
 
         data, start = out.batch.data, tail(out)
         flags, at = _write_owner(data, start + STREAM_BYTES, source, row, stream.acked_tick[row])
+        if state.abilities[row] and flags & compact.HAS_OWNER:
+            flags |= history.states[tick % WINDOW, row, STATUS] << compact.OWN_TELEPORTS_SHIFT
         if in_run:
             flags, at = flags | compact.HAS_RUN, write_varint(data, at, lights.counts[turn])
         if lights.counts[turn]:
@@ -107,7 +113,8 @@ def pack_compact(
             copy_bytes(data, at, lights.data, lights.start[turn], size)
             at += size
 
-        room, end, count, leaves = start + budget - at, 0, 0, 0
+        part_bytes = parts.start[turn + 1] - parts.start[turn] if parts.longest else 0
+        room, end, count, leaves = start + budget - at - part_bytes, 0, 0, 0
         if lights.character_bytes[row] <= room:  # as it was last time
             end, count, leaves = write_entries(data, at, view, stream, source, row, in_run, plan)
             lights.character_bytes[row] = end - at
@@ -121,6 +128,9 @@ def pack_compact(
                 count = keep_most_urgent(stream, row, plan, count, room - long_skips)
             end, leaves = write_crowded(data, at, view.seen[row], in_run, coded, plan, count)
         note_sent(stream, row, tick, plan.chosen, words)
+        if part_bytes:
+            copy_bytes(data, end, parts.data, parts.start[turn], part_bytes)
+            flags, end = flags | compact.HAS_ABILITIES, end + part_bytes
 
         write_u16(data, start, end - start)
         write_u16(data, start + 2, wire.S_STREAM)

@@ -2,6 +2,8 @@
 
 C_MoveReq      u16 size, u16 id, u64 udp_token, u16 count, u16 flags, `count` Inputs
 C_MoveAckReq   the same, with a u32 acknowledged tick before the Inputs
+
+With HAS_AIMS in its flags, either ends with an Aim for each Input.
 """
 
 import math
@@ -12,13 +14,13 @@ from ecs.kernels import helper, kernel
 from ecs.memory import prefetch, read_f32, read_u16, read_u32, read_u64
 from net.protocol import wire
 from net.protocol.batch import ADDRESS_WORDS, Batch
-from net.protocol.wire import INPUT_BYTES, MAX_INPUTS_A_DATAGRAM, MOVE_REQ_BYTES
+from net.protocol.wire import AIM_BYTES, INPUT_BYTES, MAX_INPUTS_A_DATAGRAM, MOVE_REQ_BYTES
 from net.session.acks import Stream, acknowledge
-from net.session.inputs import InputSink, enqueue, hold, release
+from net.session.inputs import InputSink, enqueue, hold, keep_aim, release
 from net.session.state import SessionState, likely_row, row_of
 
 # The largest datagram that can be valid.
-MAX_DATAGRAM_BYTES = wire.MOVE_ACK_REQ_BYTES + MAX_INPUTS_A_DATAGRAM * INPUT_BYTES
+MAX_DATAGRAM_BYTES = wire.MOVE_ACK_REQ_BYTES + MAX_INPUTS_A_DATAGRAM * (INPUT_BYTES + AIM_BYTES)
 MAX_DATAGRAMS_A_TICK = 200  # from one session
 MAX_CHALLENGES_A_TICK = 8  # for one session; each is handled in Python
 
@@ -102,7 +104,8 @@ def _check(data: Array, at: int, size: int) -> int:
     count = read_u16(data, at + 12)
     if count > MAX_INPUTS_A_DATAGRAM:
         return BAD_COUNT
-    if size != _inputs_offset(data, at) + count * INPUT_BYTES:
+    extra = size - _inputs_offset(data, at) - count * INPUT_BYTES
+    if extra and not (read_u16(data, at + 14) & wire.HAS_AIMS and extra == count * AIM_BYTES):
         return BAD_SIZE
     for index in range(count):
         floats = at + _inputs_offset(data, at) + index * INPUT_BYTES + 8
@@ -130,6 +133,11 @@ def _take_inputs(sink: InputSink, row: int, data: Array, at: int) -> None:
     count, first = read_u16(data, at + 12), at + _inputs_offset(data, at)
     is_late = count > 0 and read_u16(data, at + 14) & wire.NEWEST_IS_LATE != 0
     release(sink, row)
+    aims = first + count * INPUT_BYTES
+    has_aims = aims < at + read_u16(data, at)
+    for index in range(count if len(sink.aims) else 0):
+        aim = aims + index * AIM_BYTES if has_aims else 0
+        keep_aim(sink, row, data, first + index * INPUT_BYTES, aim)
     for index in range(count - is_late):
         enqueue(sink, row, data, first + index * INPUT_BYTES)
     if is_late:

@@ -47,7 +47,7 @@ def read_enter_game(body: Reader, on_mesh: bool = False) -> EnterGame:
         raise ProtocolError("bad_name", f"a name is 1 to {MAX_NAME_BYTES} bytes long")
     schema_hash = body.text() if flags & wire.FLAG_GAME else ""
     offered = wire.FLAG_COMPACT | wire.FLAG_GAME | (wire.FLAG_RICH if flags & wire.FLAG_GAME else 0)
-    offered |= wire.FLAG_SLOT_RUNS if flags & wire.FLAG_COMPACT else 0
+    offered |= wire.FLAG_SLOT_RUNS | wire.FLAG_ABILITIES if flags & wire.FLAG_COMPACT else 0
     offered |= wire.FLAG_MESH if flags & offered else 0
     if on_mesh and flags & offered and not flags & wire.FLAG_MESH:
         raise IncompatibleClient(NO_MESHES)

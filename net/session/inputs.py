@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecs.abilities.components import AIM_RING
 from ecs.components import INPUT, MAX_WAITING_INPUTS, InputQueue
 from ecs.entities import Array, column
 from ecs.kernels import helper, kernel
-from ecs.memory import copy_bytes, read_u32
-from net.protocol.wire import INPUT_BYTES, U32_MASK
+from ecs.memory import copy_bytes, read_u32, read_u64, write_u64
+from net.protocol.wire import AIM_BYTES, INPUT_BYTES, U32_MASK
 
 # What became of each new input. These index the counters in Traffic.
 INPUT_OUTCOMES = ("accepted", "missed", "refused")
@@ -31,6 +32,7 @@ class InputSink(NamedTuple):
 
     queue: InputQueue
     late: LateInput
+    aims: Array  # `AimQueue.aims`, or none in a game without abilities
     outcomes: Array
     now: float
 
@@ -53,6 +55,15 @@ def enqueue(sink: InputSink, row: int, data: Array, at: int) -> None:
     sink.outcomes[ACCEPTED] += 1
     # Capped, so that one client's jump in numbering cannot swamp the count.
     sink.outcomes[MISSED] += min(ahead - 1, MAX_WAITING_INPUTS)
+
+
+@helper
+def keep_aim(sink: InputSink, row: int, data: Array, input_at: int, aim_at: int) -> None:
+    """Keep the aim of an input that is new. `aim_at` is 0 if the client sent none."""
+    sequence = read_u32(data, input_at)
+    if 0 < (sequence - sink.queue.accepted_sequence[row]) & U32_MASK < 1 << 31:
+        place = (row * AIM_RING + sequence % AIM_RING) * AIM_BYTES
+        write_u64(sink.aims, place, read_u64(data, aim_at) if aim_at else np.uint64(0))
 
 
 @helper

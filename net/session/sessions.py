@@ -306,6 +306,7 @@ class Sessions:
         state.token[row] = token = self._tokens.issue(row)
         state.compact[row] = connection.flags & wire.FLAG_COMPACT
         state.slot_runs[row] = connection.flags & wire.FLAG_SLOT_RUNS
+        state.abilities[row] = connection.flags & wire.FLAG_ABILITIES
         state.plays_game[row] = connection.flags & wire.FLAG_GAME
         state.rich[row] = connection.flags & wire.FLAG_RICH
         state.last_heard_at[row] = now

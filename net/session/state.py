@@ -17,6 +17,7 @@ class SessionState(NamedTuple):
     token: Array = column(np.uint64)  # 0 without a connection
     compact: Array = column(np.bool_)  # gets the compact stream, not version 1's packets
     slot_runs: Array = column(np.bool_)  # and can read its entries as a run
+    abilities: Array = column(np.bool_)  # and predicts abilities
     plays_game: Array = column(np.bool_)  # is sent the game's own packets
     rich: Array = column(np.bool_)  # and can take the unreliable ones as datagrams
     bound: Array = column(np.bool_)

@@ -35,6 +35,8 @@ enum {
 #define ECS_HASH_BYTES 16
 /* The most doors that a level has. */
 #define ECS_MAX_DOORS 4096
+/* The most abilities that a game has. */
+#define ECS_MAX_ABILITIES 32
 
 /* One player's session. ecs_create makes it, and ecs_destroy frees it. */
 typedef struct ecs_client ecs_client;
@@ -68,6 +70,40 @@ typedef struct ecs_door {
     const char *name; /* valid until the next ecs_receive_stream */
     bool open;
 } ecs_door;
+
+/* One ability, as predicted for the player. Names are valid until the next ecs_receive_stream. */
+typedef struct ecs_ability {
+    const char *name;
+    int button;          /* the bit of `buttons`; 0 if only the server starts it */
+    bool granted, ready; /* the player has it; a press would start it */
+    int charges, max_charges;
+    double seconds_to_charge; /* until the next one is back; 0 with all of them */
+    double cooldown_seconds, cost;
+} ecs_ability;
+
+/* How far a use of an ability has come. Another character's is ECS_DONE for a moment after. */
+typedef enum ecs_use_phase { ECS_DONE, ECS_CASTING, ECS_MOVING } ecs_use_phase;
+
+/* The ability that a character is using. */
+typedef struct ecs_active_ability {
+    const char *name;
+    ecs_use_phase phase;
+    double seconds_left, seconds; /* of the phase; only the player's has them */
+    uint8_t number;               /* differs from its last use's; only another character's has it */
+} ecs_active_ability;
+
+/* A use by the player, as predicted. The server may still refuse it. */
+typedef struct ecs_predicted_use {
+    const char *name, *projectile; /* the second is "" if its table names none */
+    bool took_effect;              /* false when it starts, and true after any cast */
+    uint32_t id;                   /* the server's use has the same */
+    ecs_state state;               /* the player's, after the input that it happened in */
+    double pitch;
+    uint32_t seen_tick;
+} ecs_predicted_use;
+
+/* Is given ecs_config.user. It may call what the config's callbacks may. */
+typedef void (*ecs_ability_callback)(void *user, const ecs_predicted_use *use);
 
 /* The options and callbacks for ecs_create. Zero it, then fill it in.
  * Callbacks must copy what they keep, and may call only ecs_send, ecs_leave
@@ -149,6 +185,19 @@ int64_t ecs_new_request(ecs_client *client, double now);
 bool ecs_move(ecs_client *client, double now, double seconds, double x, double y, double yaw,
               uint16_t buttons);
 
+/* Degrees upward, from -90 to 90, for the frames from now on. False unless it is finite. */
+bool ecs_set_pitch(ecs_client *client, double pitch);
+/* It is called twice for each use: when that starts, and when it takes effect. NULL for none. */
+void ecs_set_ability_callback(ecs_client *client, ecs_ability_callback callback);
+/* The game's abilities, whether or not the player has them. Returns how many it wrote. */
+size_t ecs_abilities(const ecs_client *client, ecs_ability *abilities, size_t capacity);
+/* What the player has left to pay for abilities, and what it has when rested. */
+double ecs_stamina(const ecs_client *client);
+double ecs_max_stamina(const ecs_client *client);
+/* What the player is using, or another character as ecs_others shows it. False for nothing. */
+bool ecs_ability_used_by(const ecs_client *client, double now, uint64_t id,
+                         ecs_active_ability *active);
+
 /* Sends a packet from a generated encoder. False if the encoder failed, or outside the game. */
 bool ecs_send(ecs_client *client, const uint8_t *packet, size_t size);
 
@@ -157,6 +206,9 @@ void ecs_get_status(const ecs_client *client, ecs_status *status);
 
 /* The player, predicted. False until the server has let it in. */
 bool ecs_me(const ecs_client *client, ecs_character *me);
+
+/* The player as it should be drawn: a correction, such as a knock-back's, is eased. */
+ecs_state ecs_shown(const ecs_client *client, double now);
 
 /* The characters in view, interpolated two cycles in the past. Returns how many it wrote. */
 size_t ecs_others(const ecs_client *client, double now, ecs_character *others, size_t capacity);

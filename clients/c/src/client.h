@@ -2,6 +2,7 @@
 #ifndef ECS_CLIENT_PARTS_H
 #define ECS_CLIENT_PARTS_H
 
+#include "abilities.h"
 #include "movement.h"
 #include "packet_ids.h"
 
@@ -22,7 +23,9 @@ static inline bool ecs_is_newer(uint32_t a, uint32_t b) { return a != b && a - b
 
 typedef struct ecs_guess {
     ecs_input input;
+    ecs_aim aim;
     ecs_state result;
+    ecs_user user;
 } ecs_guess;
 
 typedef struct ecs_predictor {
@@ -34,18 +37,36 @@ typedef struct ecs_predictor {
     uint16_t buttons;
     bool pushing; /* the stick, on the last frame */
     double unspent_us;
+    ecs_aim aim; /* for the inputs to come */
+    ecs_user confirmed_user;
+    uint32_t last_told[2]; /* the ids of a use's start, and of one's effect */
+    ecs_ability_callback on_ability;
+    void *callback_user;
     ecs_guess guesses[ECS_MAX_UNACKNOWLEDGED]; /* a ring */
 } ecs_predictor;
 
 ecs_state ecs_predicted(const ecs_predictor *predictor);
+const ecs_user *ecs_predicted_user(const ecs_predictor *predictor);
 /* How many inputs the frame made: short or idle ones make none. */
 uint32_t ecs_advance(ecs_predictor *predictor, double seconds, double x, double y, double yaw,
                      uint16_t buttons);
-void ecs_reconcile(ecs_predictor *predictor, ecs_state state, uint32_t sequence, float speed_scale);
+void ecs_reconcile(ecs_predictor *predictor, ecs_state state, uint32_t sequence, float speed_scale,
+                   const ecs_user *user);
 
 static inline ecs_guess *ecs_guess_at(ecs_predictor *predictor, uint32_t index) {
     return &predictor->guesses[(predictor->oldest + index) % ECS_MAX_UNACKNOWLEDGED];
 }
+
+/* easing.c: hides corrections, by showing the player glide to the right place. */
+
+typedef struct ecs_easing {
+    double offset[3], since;
+    bool knows_teleports;
+    int teleports;
+} ecs_easing;
+
+/* The prediction, which was `before`, may have changed. `teleports` is the server's, or -1. */
+void ecs_ease(ecs_client *client, ecs_state before, double now, int teleports);
 
 /* view.c: shows the others a little in the past, so that they move smoothly. */
 
@@ -151,6 +172,9 @@ const char *ecs_on_level_piece(ecs_loader *loader, const ecs_config *config, ecs
 const char *ecs_on_doors(ecs_loader *loader, ecs_reader *body);
 void ecs_apply_doors(ecs_loader *loader);
 
+/* abilities.c: keeps a datagram's uses, once its entries have been applied. */
+void ecs_see_uses(ecs_client *client, const ecs_ability_part *part);
+
 struct ecs_client {
     ecs_config config;
     bool entered, bound, ended, owes_ack; /* entered: it has a character and settings */
@@ -167,6 +191,10 @@ struct ecs_client {
     ecs_settings settings;
     ecs_loader loader;
     ecs_predictor predictor;
+    ecs_easing easing;
+    ecs_rule_book rule_book;
+    uint32_t seen_count;
+    ecs_seen_uses seen[ECS_KEPT_DATAGRAMS]; /* a ring */
     ecs_clock clock;
     ecs_column_map public_map, private_map;
     ecs_description me;

@@ -58,6 +58,10 @@ static inline double ecs_slope_length(ecs_ground ground) {
 bool ecs_read_settings(ecs_reader *body, ecs_settings *settings);
 ecs_vector ecs_new_velocity(const ecs_settings *gait, ecs_vector velocity, ecs_vector move,
                             double dt, double pace, bool airborne);
+ecs_motion ecs_accelerate(const ecs_settings *gait, ecs_motion at, ecs_input input,
+                          double speed_scale, double dt);
+ecs_motion ecs_motion_of(ecs_state state);
+ecs_state ecs_rounded_state(ecs_motion at, float yaw);
 ecs_state ecs_step(const ecs_settings *gait, const ecs_level *level, ecs_state state,
                    ecs_input input, float speed_scale);
 

@@ -12,8 +12,37 @@ ecs_state ecs_predicted(const ecs_predictor *predictor) {
     return predictor->count ? predictor->guesses[newest].result : predictor->confirmed;
 }
 
-static ecs_state stepped(const ecs_predictor *predictor, ecs_state state, ecs_input input) {
-    return ecs_step(predictor->settings, predictor->level, state, input, predictor->speed_scale);
+const ecs_user *ecs_predicted_user(const ecs_predictor *predictor) {
+    uint32_t newest = (predictor->oldest + predictor->count - 1) % ECS_MAX_UNACKNOWLEDGED;
+    return predictor->count ? &predictor->guesses[newest].user : &predictor->confirmed_user;
+}
+
+/* Unless it has been told, as when inputs are replayed, or is not this client's own. */
+static void tell_of_use(ecs_predictor *predictor, const ecs_guess *guess, bool took_effect) {
+    uint32_t id = guess->user.use, *last = &predictor->last_told[took_effect];
+    if (!id || ecs_is_newer(id, predictor->sequence) || !ecs_is_newer(id, *last)) return;
+    *last = id;
+    const ecs_rule *rule = &guess->aim.rules->abilities[guess->user.ability];
+    ecs_predicted_use use = {rule->name,    rule->projectile,         took_effect,         id,
+                             guess->result, guess->aim.pitch / 100.0, guess->aim.seen_tick};
+    if (predictor->on_ability) predictor->on_ability(predictor->callback_user, &use);
+}
+
+/* Sets its results, from those of the input before it. */
+static void predict(ecs_predictor *predictor, ecs_guess *guess, ecs_state state,
+                    const ecs_user *user) {
+    const ecs_settings *settings = predictor->settings;
+    float speed_scale = predictor->speed_scale;
+    guess->user = *user;
+    if (!guess->aim.rules->revision) {
+        guess->result = ecs_step(settings, predictor->level, state, guess->input, speed_scale);
+        return;
+    }
+    ecs_ability_step step = {settings, predictor->level, guess->input, guess->aim, speed_scale};
+    ecs_outcome outcome = ecs_step_with_abilities(&step, state, &guess->user);
+    guess->result = outcome.state;
+    if (outcome.started) tell_of_use(predictor, guess, false);
+    if (outcome.took_effect) tell_of_use(predictor, guess, true);
 }
 
 static float wrapped_yaw(double degrees) {
@@ -56,6 +85,8 @@ uint32_t ecs_advance(ecs_predictor *predictor, double seconds, double x, double 
     predictor->pushing = input.move_x != 0 || input.move_y != 0;
     bool still = input.move_x == 0 && input.move_y == 0 && !(buttons & ECS_JUMP) &&
                  state.velocity_x == 0 && state.velocity_y == 0 && state.velocity_z == 0;
+    const ecs_user *user = ecs_predicted_user(predictor);
+    still = still && ecs_is_rested(predictor->aim.rules, user); /* timers run by inputs alone */
     if (still && input.yaw == state.yaw && buttons == predictor->buttons) return 0;
 
     bool changed = buttons != predictor->buttons || predictor->pushing != was_pushing;
@@ -64,9 +95,13 @@ uint32_t ecs_advance(ecs_predictor *predictor, double seconds, double x, double 
     for (; made < count && predictor->count < ECS_MAX_UNACKNOWLEDGED; made++) {
         ecs_guess *guess = ecs_guess_at(predictor, predictor->count++);
         input.sequence = ++predictor->sequence;
-        predictor->buttons = buttons;
         guess->input = input;
-        guess->result = state = stepped(predictor, state, input);
+        guess->aim = predictor->aim;
+        guess->aim.pressed = (uint16_t)(buttons & ~predictor->buttons);
+        predictor->buttons = buttons;
+        predict(predictor, guess, state, user);
+        state = guess->result;
+        user = &guess->user;
     }
     return made;
 }
@@ -76,22 +111,28 @@ static bool same_state(ecs_state a, ecs_state b) {
            a.velocity_y == b.velocity_y && a.velocity_z == b.velocity_z && a.yaw == b.yaw;
 }
 
-void ecs_reconcile(ecs_predictor *predictor, ecs_state state, uint32_t sequence,
-                   float speed_scale) {
+void ecs_reconcile(ecs_predictor *predictor, ecs_state state, uint32_t sequence, float speed_scale,
+                   const ecs_user *user) {
     ecs_state expected = predictor->confirmed;
+    const ecs_user *expected_user = &predictor->confirmed_user;
     for (; predictor->count; predictor->count--, predictor->oldest++) {
         const ecs_guess *oldest = ecs_guess_at(predictor, 0);
         if (ecs_is_newer(oldest->input.sequence, sequence)) break;
         expected = oldest->result;
+        expected_user = &oldest->user;
     }
+    bool same_user = ecs_same_user(user, expected_user);
+    predictor->confirmed_user = *user;
     predictor->confirmed = state;
     if (!same_state(state, expected))
         predictor->corrections++;
-    else if (speed_scale == predictor->speed_scale)
+    else if (same_user && speed_scale == predictor->speed_scale)
         return;
     predictor->speed_scale = speed_scale;
     for (uint32_t i = 0; i < predictor->count; i++) {
         ecs_guess *guess = ecs_guess_at(predictor, i);
-        guess->result = state = stepped(predictor, state, guess->input);
+        predict(predictor, guess, state, user);
+        state = guess->result;
+        user = &guess->user;
     }
 }

@@ -9,6 +9,7 @@ enum { COMPACT_AND_GAME_FLAGS = ECS_FLAG_COMPACT | ECS_FLAG_GAME, MAX_NAME_BYTES
 enum { DEFAULT_MAX_VISIBLE = 256 };
 #define MOVE_REQ_BYTES 20
 #define INPUT_BYTES 20
+#define AIM_BYTES 8
 static const double RESEND_SECONDS = 0.05; /* while unbound, or an acknowledgement is awaited */
 static const double KEEP_ALIVE_SECONDS = 1;
 static const double QUIET_SECONDS = 1.5; /* before the first ping */
@@ -52,6 +53,8 @@ ecs_client *ecs_create_with_manifest(const ecs_config *config, const char *const
     client->predictor.settings = &client->settings;
     client->predictor.level = &client->loader.level;
     client->predictor.speed_scale = 1;
+    client->predictor.aim.rules = client->rule_book.kept;
+    client->predictor.callback_user = config->user;
     client->silence_timeout = SILENCE_TIMEOUT_SECONDS;
 
     bool has_memory = client->slots && client->entries && client->loader.room;
@@ -60,7 +63,7 @@ ecs_client *ecs_create_with_manifest(const ecs_config *config, const char *const
     ecs_writer out = ecs_begin_packet(client->inbox, sizeof client->inbox, ECS_C_ENTER_GAME);
     ecs_write_unsigned(&out, ECS_PROTOCOL_VERSION, 2);
     unsigned flags = (unsigned)COMPACT_AND_GAME_FLAGS | ECS_FLAG_RICH | ECS_FLAG_SLOT_RUNS;
-    ecs_write_unsigned(&out, flags | ECS_FLAG_MESH, 2);
+    ecs_write_unsigned(&out, flags | ECS_FLAG_MESH | ECS_FLAG_ABILITIES, 2);
     ecs_write_str(&out, ecs_text_of(config->name));
     ecs_write_str(&out, ecs_text_of(config->ticket));
     ecs_write_str(&out, ecs_text_of(config->schema_hash));
@@ -97,14 +100,15 @@ static bool is_in_game(const ecs_client *client) { return client->entered && !cl
 
 /* The newest that fit a datagram, leaving out the very newest `skip`. */
 static void send_inputs(ecs_client *client, double now, uint32_t skip, uint16_t flags) {
-    uint8_t datagram[MOVE_REQ_BYTES + INPUT_BYTES * ECS_MAX_INPUTS_A_DATAGRAM];
+    uint8_t datagram[MOVE_REQ_BYTES + (INPUT_BYTES + AIM_BYTES) * ECS_MAX_INPUTS_A_DATAGRAM];
     uint32_t waiting = client->predictor.count - skip, most = ECS_MAX_INPUTS_A_DATAGRAM;
     uint32_t count = waiting < most ? waiting : most;
     uint16_t id = (uint16_t)(client->clock.started ? ECS_C_MOVE_ACK_REQ : ECS_C_MOVE_REQ);
     ecs_writer out = ecs_begin_packet(datagram, sizeof datagram, id);
     ecs_write_unsigned(&out, client->token, 8);
     ecs_write_unsigned(&out, count, 2);
-    ecs_write_unsigned(&out, flags, 2);
+    bool has_aims = count && client->predictor.aim.rules->revision;
+    ecs_write_unsigned(&out, has_aims ? flags | (unsigned)ECS_HAS_AIMS : flags, 2);
     if (client->clock.started) ecs_write_unsigned(&out, (uint32_t)client->clock.newest, 4);
     for (uint32_t i = waiting - count; i < waiting; i++) {
         ecs_input input = ecs_guess_at(&client->predictor, i)->input;
@@ -114,6 +118,12 @@ static void send_inputs(ecs_client *client, double now, uint32_t skip, uint16_t 
         ecs_write_f32(&out, input.move_x);
         ecs_write_f32(&out, input.move_y);
         ecs_write_f32(&out, input.yaw);
+    }
+    for (uint32_t i = waiting - count; has_aims && i < waiting; i++) {
+        ecs_aim aim = ecs_guess_at(&client->predictor, i)->aim;
+        ecs_write_unsigned(&out, aim.seen_tick, 4);
+        ecs_write_unsigned(&out, (uint16_t)aim.pitch, 2);
+        ecs_write_unsigned(&out, aim.rules->revision, 2);
     }
     client->sent_at = now;
     client->unsent = 0;
@@ -173,6 +183,7 @@ bool ecs_move(ecs_client *client, double now, double seconds, double x, double y
     bool finite =
         ecs_is_finite(seconds) && ecs_is_finite(x) && ecs_is_finite(y) && ecs_is_finite(yaw);
     if (!is_in_game(client) || !finite || seconds < 0) return false;
+    client->predictor.aim.seen_tick = ecs_seen_tick(client, now);
     client->unsent += ecs_advance(&client->predictor, seconds, x, y, yaw, buttons);
     /* A server may acknowledge inputs that were never sent. */
     if (client->unsent > client->predictor.count) client->unsent = client->predictor.count;
@@ -206,6 +217,7 @@ static const char *on_enter_game(ecs_client *client, ecs_reader *body) {
     if (body->failed || client->me.id) return "the server sent a bad S_EnterGame";
     client->token = token;
     client->predictor.sequence = sequence;
+    client->predictor.last_told[0] = client->predictor.last_told[1] = sequence;
     client->predictor.confirmed = spawn;
     ecs_describe(&client->me, id, label);
     return NULL;
@@ -218,6 +230,13 @@ static const char *on_settings(ecs_client *client, ecs_reader *body, double now)
         client->entered = true;
         send_inputs(client, now, 0, 0);
     }
+    return NULL;
+}
+
+static const char *on_ability_rules(ecs_client *client, ecs_reader *body) {
+    const ecs_rules *rules = client->entered ? ecs_finish_rules(&client->rule_book, body) : NULL;
+    if (!rules) return "the server sent a bad S_AbilityRules";
+    client->predictor.aim.rules = rules;
     return NULL;
 }
 
@@ -241,6 +260,8 @@ static const char *on_stream_packet(ecs_client *client, ecs_reader *body, double
     case ECS_S_LEVEL: return ecs_on_level(&client->loader, config, body);
     case ECS_S_LEVEL_PIECE: return ecs_on_level_piece(&client->loader, config, body);
     case ECS_S_DOORS: return ecs_on_doors(&client->loader, body);
+    case ECS_S_ABILITY: return ecs_on_ability(&client->rule_book, body);
+    case ECS_S_ABILITY_RULES: return on_ability_rules(client, body);
     case ECS_S_CLOCK: return on_clock(client, body, now);
     case ECS_S_COLUMN_MAP: return ecs_on_column_map(client, body);
     case ECS_S_UDP_BOUND: client->bound = true; return NULL;

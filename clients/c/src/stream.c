@@ -2,6 +2,7 @@
 #include "client.h"
 
 enum { HAS_OWNER = 1, HAS_OWN_PUBLIC = 2, HAS_OWN_PRIVATE = 4, HAS_RUN = 8 };
+enum { HAS_ABILITIES = 16, OWN_TELEPORTS_SHIFT = 5 };
 enum { KIND_UPDATE, KIND_UPDATE_FROM, KIND_ENTER, KIND_LEAVE, KIND_MASK = 3, KIND_BITS = 2 };
 enum { HAS_POSITION = 4, HAS_VELOCITY = 8, HAS_YAW = 16, HAS_VERTICAL = 32, HAS_STATUS = 64 };
 enum { HAS_RECORD = 128, VELOCITY_STEP = 4 };
@@ -247,16 +248,25 @@ void ecs_on_stream(ecs_client *client, ecs_reader *body, double now) {
         if (is_repeat(client, kept, &entry)) return; /* which keeps `kept` within capacity */
         client->entries[kept++] = entry;
     }
+    ecs_ability_part part;
+    part.has_user = false;
+    part.count = 0;
+    part.user = client->predictor.confirmed_user;
+    if (header.flags & HAS_ABILITIES) ecs_read_ability_part(body, &part);
     if (body->failed) return;
 
-    if (header.flags || header.count) client->owes_ack = true;
+    if (header.flags & ~HAS_ABILITIES || part.has_user || header.count) client->owes_ack = true;
     client->entries_over_limit += (uint32_t)(header.count - kept);
     ecs_clock_hear(&client->clock, &client->settings, header.tick, now);
-    ecs_reconcile(&client->predictor, own, header.sequence, speed_scale);
+    ecs_state before = ecs_predicted(&client->predictor);
+    ecs_reconcile(&client->predictor, own, header.sequence, speed_scale, &part.user);
+    int teleports = header.flags & HAS_OWNER ? header.flags >> OWN_TELEPORTS_SHIFT : -1;
+    ecs_ease(client, before, now, teleports);
     if (header.flags & HAS_OWN_PUBLIC) keep_public_record(client, &client->me, own_public);
     if (header.flags & HAS_OWN_PRIVATE)
         client->private_size = ecs_store_record(client->private_record, ECS_MAX_PRIVATE_BYTES,
                                                 &client->private_map, own_private);
     move_tracks(client, kept);
     for (size_t i = 0; i < kept; i++) apply_entry(client, &client->entries[i]);
+    ecs_see_uses(client, &part);
 }

@@ -112,17 +112,32 @@ ecs_vector ecs_new_velocity(const ecs_settings *gait, ecs_vector velocity, ecs_v
     return push > 0 ? accelerate(gait, velocity, move, limit, dt) : velocity;
 }
 
+ecs_motion ecs_accelerate(const ecs_settings *gait, ecs_motion at, ecs_input input,
+                          double speed_scale, double dt) {
+    double pace = speed_scale * (input.buttons & ECS_SPRINT ? gait->sprint_multiplier : 1);
+    if ((input.buttons & ECS_JUMP) && at.vz == 0 && pace > 0) at.vz = gait->jump_z_velocity;
+    ecs_vector move = ecs_vector_of(input.move_x, input.move_y);
+    ecs_vector v = ecs_new_velocity(gait, ecs_vector_of(at.vx, at.vy), move, dt, pace, at.vz != 0);
+    at.vx = v.x;
+    at.vy = v.y;
+    return at;
+}
+
+ecs_motion ecs_motion_of(ecs_state state) {
+    ecs_motion at = {state.x,          state.y,          state.z,
+                     state.velocity_x, state.velocity_y, state.velocity_z};
+    return at;
+}
+
+ecs_state ecs_rounded_state(ecs_motion at, float yaw) {
+    ecs_state state = {(float)at.x,  (float)at.y,  (float)at.z, (float)at.vx,
+                       (float)at.vy, (float)at.vz, yaw};
+    return state;
+}
+
 ecs_state ecs_step(const ecs_settings *gait, const ecs_level *level, ecs_state state,
                    ecs_input input, float speed_scale) {
     double dt = ecs_min(input.duration_us / 1e6, gait->max_delta_seconds);
-    double pace = speed_scale * (input.buttons & ECS_SPRINT ? gait->sprint_multiplier : 1);
-    double vz = state.velocity_z;
-    if ((input.buttons & ECS_JUMP) && vz == 0 && pace > 0) vz = gait->jump_z_velocity;
-    ecs_vector v = ecs_new_velocity(gait, ecs_vector_of(state.velocity_x, state.velocity_y),
-                                    ecs_vector_of(input.move_x, input.move_y), dt, pace, vz != 0);
-    ecs_motion from = {state.x, state.y, state.z, v.x, v.y, vz};
-    ecs_motion to = ecs_travel(level, gait, from, dt);
-    ecs_state after = {(float)to.x,  (float)to.y,  (float)to.z, (float)to.vx,
-                       (float)to.vy, (float)to.vz, input.yaw};
-    return after;
+    ecs_motion from = ecs_accelerate(gait, ecs_motion_of(state), input, speed_scale, dt);
+    return ecs_rounded_state(ecs_travel(level, gait, from, dt), input.yaw);
 }

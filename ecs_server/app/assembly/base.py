@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ecs.abilities.revisions import AbilityRevisions
 from ecs.components import BUILT_IN
 from ecs.entities import EntityStore
 from ecs.lights import PublishedLights
@@ -47,7 +48,8 @@ class BaseStage:
         self.registry = CharacterRegistry(entities, origin, self.tasks)
         self.players = PlayerRegistry(self.tasks)
 
-        self.levels, self.movement = SpaceLevels(entities), Movement()
+        self.abilities = AbilityRevisions(entities)
+        self.levels, self.movement = SpaceLevels(entities), Movement(self.abilities)
         self.instances = InstanceTable()
         self.doors = doors = DoorStates(entities, self.levels)
         for signal in self.instances.added, self.instances.removed:

@@ -10,7 +10,7 @@ from ecs_server.app.assembly.nodes import ClusterStage
 from ecs_server.app.assembly.saving import SavingStage
 from ecs_server.game.character import Character
 from ecs_server.game.definition import PHASES
-from ecs_server.game.events import RegionEntered, RegionLeft
+from ecs_server.game.events import AbilityUsed, RegionEntered, RegionLeft
 from ecs_server.game.placements import PlacementIndex
 from ecs_server.game.query_maker import QueryMaker
 from ecs_server.game.storage.changes import ChangeTracker
@@ -22,6 +22,7 @@ from ecs_server.navigation.bakes import Bakes
 from ecs_server.navigation.navigator import Navigator
 from ecs_server.persistence.record_service import RecordService
 from ecs_server.persistence.world_transactions import WorldTransactions
+from ecs_server.runtime.ability_events import AbilityEvents
 from ecs_server.runtime.falls import Falls
 from ecs_server.runtime.game_systems import GameSystem, Timers
 from ecs_server.runtime.prefabs import PrefabLibrary
@@ -91,6 +92,7 @@ class GameStage:
             levels=levels,
             doors=base.doors,
             movement=base.movement,
+            abilities=base.abilities,
             navigation=self.navigator,
             scheduler=tasks,
             jobs=base.calls,
@@ -122,6 +124,7 @@ class GameStage:
         self.systems = [*before, *after]
         hears_regions = game.handlers.get(RegionEntered) or game.handlers.get(RegionLeft)
         regions = [Regions(world, levels, base.movement)] if hears_regions else []
+        ability_events = [AbilityEvents(world)] if game.handlers.get(AbilityUsed) else []
         self.falls = Falls(world)
         self.records = PackRecords(
             entities, game.replicated_to("viewers"), game.replicated_to("owner")
@@ -137,7 +140,7 @@ class GameStage:
             entities,
             before_movement=[*nodes.mirror_systems, Timers(tasks), *before, paced(self.navigator)],
             movement=paced(base.movement),
-            after_movement=[*regions, self.falls, *after, *nodes.mirror_systems],
+            after_movement=[*regions, *ability_events, self.falls, *after, *nodes.mirror_systems],
             records=paced(self.records),
             replication=self.replication,
             fan_out=network.fan_out,

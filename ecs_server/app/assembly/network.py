@@ -11,6 +11,7 @@ from ecs_server.core.output import FanOut, SessionOutput
 from ecs_server.game.ports import ClusterPort
 from ecs_server.game.schema import protocol_of, record_layouts
 from net.gateway import Gateway
+from net.session.ability_service import AbilityService
 from net.session.level_service import LevelService
 from net.session.reliable_queue import ReliableQueue
 from net.session.sessions import Sessions
@@ -45,6 +46,7 @@ class NetworkStage:
             sessions,
             tokens,
             LevelService(entities, sessions, base.budget),
+            AbilityService(entities, sessions, base.abilities),
             reliable,
             unreliable,
             traffic,

@@ -67,7 +67,7 @@ class RuntimeStage:
         )
         InstanceLifecycle(base.game, world, levels, base.instances, spaces, tasks)
         self.setup = GameSetup(
-            base.game, world, entities, levels, self.placer, spaces, loader, tasks
+            base.game, world, entities, levels, self.placer, spaces, loader, tasks, base.abilities
         )
         saving.records.changed.connect(self.setup.change_record)
 

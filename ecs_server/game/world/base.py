@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ecs.abilities.revisions import AbilityRevisions
 from ecs.entities import Entity, EntityStore
 from ecs_server.game import checks, ports
 from ecs_server.game.character import Character
@@ -40,6 +41,7 @@ class WorldBase:
         levels: SpaceLevels,
         doors: DoorStates,
         movement: Movement,
+        abilities: AbilityRevisions,
         navigation: ports.NavigationPort,
         scheduler: ports.Scheduler,
         jobs: ports.JobPort,
@@ -66,7 +68,7 @@ class WorldBase:
         self._queries, self._factory, self._commands, self._sync = queries, factory, commands, sync
         self._prefabs, self._placements = prefabs, placements
         self._levels, self._movement, self._spaces = levels, movement, spaces
-        self._doors = doors
+        self._doors, self._abilities = doors, abilities
         self._instances, self._instance_port = instances, instance_port
         self._scheduler, self._jobs, self._navigation = scheduler, jobs, navigation
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards

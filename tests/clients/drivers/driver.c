@@ -9,8 +9,8 @@
 #include "client.h"
 
 enum { OPEN, STREAM, DATAGRAM, MOVE, MAINTAIN, BATCH, STATUS, OTHERS, COLUMNS, STEPS, CAST,
-       REQUEST_ID, LOSE, LEAVE };
-enum { ANSWERED, SENT_STREAM, SENT_DATAGRAM, HEARD_CAST, HEARD_SPARK, FETCHED_LEVEL };
+       REQUEST_ID, LOSE, LEAVE, ABILITIES };
+enum { ANSWERED, SENT_STREAM, SENT_DATAGRAM, HEARD_CAST, HEARD_SPARK, FETCHED_LEVEL, HEARD_USE };
 enum { STEP_BYTES = 40, MOST_ENTRIES = 256 };
 
 static player driven;
@@ -105,6 +105,16 @@ static void tell_packet(void *user, uint16_t id, const uint8_t *body, size_t siz
     }
 }
 
+static void tell_use(void *user, const ecs_predicted_use *use) {
+    (void)user;
+    put(use->took_effect ? "[true," : "[false,");
+    put_text(NULL, use->name);
+    put(",%lu,", (unsigned long)use->id);
+    put_text(NULL, use->projectile);
+    put(",%.17g,%lu,%.17g]", use->pitch, (unsigned long)use->seen_tick, (double)use->state.x);
+    tell_json(HEARD_USE);
+}
+
 static void close_session(void) {
     if (live) {
         ecs_leave(driven.client);
@@ -156,6 +166,7 @@ static void open_session(ecs_reader *body) {
     driven.client = *manifest ? ecs_create_with_manifest(&config, manifest) : ecs_create(&config);
     if (!driven.client || !ecs_set_silence_timeout(driven.client, silence_timeout))
         fail("the options were refused");
+    ecs_set_ability_callback(driven.client, tell_use);
     if (live) do run_sockets(); while (driven.status.phase < ECS_PLAYING);
     driven.moved_at = now();
 }
@@ -214,6 +225,41 @@ static void put_others(double time) {
         put_character(&in_view[i]);
     }
     put("]}");
+}
+
+static void put_active(double time, uint64_t id, bool is_me) {
+    static const char *const phases[] = {"done", "casting", "moving"};
+    ecs_active_ability active;
+    if (!ecs_ability_used_by(driven.client, time, id, &active)) {
+        put("null");
+        return;
+    }
+    put("[");
+    put_text(NULL, active.name);
+    put(",\"%s\",", phases[active.phase]);
+    is_me ? put("%.17g,%.17g]", active.seconds_left, active.seconds) : put("%d]", active.number);
+}
+
+static void put_abilities(double time, ecs_reader *body) {
+    ecs_client *client = driven.client;
+    ecs_ability all[ECS_MAX_ABILITIES];
+    ecs_set_pitch(client, ecs_read_f64(body));
+    put("{\"stamina\":%.17g,\"max_stamina\":%.17g,", ecs_stamina(client), ecs_max_stamina(client));
+    put_state("shown", ecs_shown(client, time));
+    put(",\"abilities\":[");
+    for (size_t i = 0, count = ecs_abilities(client, all, ECS_MAX_ABILITIES); i < count; i++) {
+        const ecs_ability *one = &all[i];
+        put(i ? ",[" : "[");
+        put_text(NULL, one->name);
+        put(one->button ? ",%d" : ",null", one->button);
+        put(",%d,%d,%d,%d", one->granted, one->ready, one->charges, one->max_charges);
+        put(",%.17g,%.17g,%.17g]", one->seconds_to_charge, one->cooldown_seconds, one->cost);
+    }
+    put("],\"active\":");
+    put_active(time, client->me.id, true);
+    put(",\"seen\":");
+    put_active(time, ecs_read_u64(body), false);
+    put("}");
 }
 
 #define COLUMN(name, value) put("\"%s\":%.17g,", name, (double)(value));
@@ -303,6 +349,7 @@ static void obey(int command, double time, uint8_t *data, size_t size) {
     case REQUEST_ID: put("%lld", (long long)ecs_new_request(client, time)); break;
     case LOSE: ecs_connection_lost(client); break;
     case LEAVE: ecs_leave(client); break;
+    case ABILITIES: put_abilities(time, &body); break;
     default: fail("there is no such command");
     }
     tell_json(ANSWERED);

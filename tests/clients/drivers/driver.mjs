@@ -9,7 +9,7 @@ import { Session } from "../../../clients/js/session.js";
 import { step } from "../../../clients/js/stepping.js";
 import { Reader, isDatagram } from "../../../clients/js/wire.js";
 
-const [ANSWER, STREAM, DATAGRAM, CAST, SPARK, LEVEL] = [0, 1, 2, 3, 4, 5];
+const [ANSWER, STREAM, DATAGRAM, CAST, SPARK, LEVEL, USE] = [0, 1, 2, 3, 4, 5, 6];
 const STEP_BYTES = 40;
 const SAMPLE = {
   request: 5,
@@ -29,6 +29,7 @@ let [now, reports] = [0, []];
 let session = null; // only a fed one
 let client = null; // a fed session has one once its schema has come
 let ended = null;
+let [pitch, heardFrom] = [0, null]; // the abilities that are listened to
 performance.now = () => (session ? now : realNow());
 
 function report(kind, body) {
@@ -53,6 +54,16 @@ function listen(to) {
   to.on("Spark", ({ school, at }) => report(SPARK, [school, at?.x, at?.y, at?.z]));
 }
 
+function listenToAbilities({ abilities }) {
+  if (abilities === heardFrom) return;
+  heardFrom = abilities;
+  for (const event of ["start", "use"]) {
+    abilities.on(event, ({ name, id, projectile, pitch, seenTick, state }) => {
+      report(USE, [event === "use", name, id, projectile, pitch, seenTick, state.x]);
+    });
+  }
+}
+
 function receive(body) {
   session.receive(body.rest(), now);
   if (session.schema) client ??= new Client({ session });
@@ -63,6 +74,7 @@ const commands = Object.values({
   async open(body) {
     if (!session) client?.leave();
     session = client = ended = null;
+    pitch = 0;
     const [port, silenceTimeoutMs] = [body.u16(), body.f64() * 1000, body.u32(), body.u32()];
     const [name, ticket, schemaHash] = [body.text(), body.text(), body.text()];
     const manifest = Array.from({ length: body.u16() }, () => body.text());
@@ -88,9 +100,10 @@ const commands = Object.values({
   move(body) {
     const [seconds, x, y, yaw, buttons] = Array.from({ length: 5 }, () => body.f64());
     if (session ? session.ended || !session.predictor : ended) return false;
+    listenToAbilities(session ?? client);
     try {
-      if (session) session.move(now, seconds * 1000, x, y, yaw, buttons);
-      else client.move(x, y, { yaw, buttons });
+      if (session) session.move(now, seconds * 1000, x, y, yaw, buttons, pitch);
+      else client.move(x, y, { yaw, pitch, buttons });
     } catch (error) {
       if (error instanceof RangeError) return false;
       throw error;
@@ -137,6 +150,19 @@ const commands = Object.values({
   requestId: nextRequestId,
   lose: () => session.end("the connection was lost"),
   leave: () => (session ?? client).leave(),
+  abilities(body) {
+    const { abilities, shown } = client;
+    const listed = (fields) => fields && Object.values(fields);
+    pitch = body.f64();
+    return {
+      shown: rounded(shown),
+      stamina: abilities.stamina,
+      max_stamina: abilities.maxStamina,
+      abilities: abilities.list.map(({ projectile, ...status }) => listed(status)),
+      active: listed(abilities.active),
+      seen: listed(abilities.usedBy(Number(body.u64()))),
+    };
+  },
 });
 
 /** Blocking, since a live client should run only while the suite asks it to. Null at the end. */

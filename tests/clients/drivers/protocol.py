@@ -47,6 +47,11 @@ class Command(IntEnum):
     REQUEST_ID = 11  # Answers a new one.
     LOSE = 12  # The stream has closed.
     LEAVE = 13
+    # f64 pitch for the frames to come, u64 another character's id. Answers {shown: state, stamina,
+    # max_stamina, abilities: [[name, button, granted, ready, charges, max_charges,
+    # seconds_to_charge, cooldown_seconds, cost]], active: [name, phase, seconds_left, seconds],
+    # seen: [name, phase, number] of that character}. The last two may be null.
+    ABILITIES = 14
 
 
 class Report(IntEnum):
@@ -56,3 +61,4 @@ class Report(IntEnum):
     CAST = 3  # A Cast came. The body is the whole packet, encoded again from the decoded fields.
     SPARK = 4  # A Spark came: JSON of [its school's name, x, y, z].
     LEVEL = 5  # The client has downloaded this packed level, and offers it to the game's cache.
+    USE = 6  # A predicted use: JSON of [took effect, name, id, projectile, pitch, seen tick, x].

@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import struct
+import time
 from array import array
 from collections import deque
 from contextlib import AsyncExitStack
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -66,6 +69,7 @@ class PythonDriver:
 
     def _open(self, body):
         self._hang_up()
+        self._pitch, self._is_listening = 0, False
         body = wire.Reader(body)
         port, silence_timeout, *_ = body.unpack(OPTIONS)
         options = {"name": body.text(), "ticket": body.text(), "schema_hash": body.text()}
@@ -99,14 +103,34 @@ class PythonDriver:
         seconds, x, y, yaw, buttons = FRAME.unpack(body)
         if self._session.ended or not self._session._entered:
             return False
+        if not self._is_listening:
+            self._session.abilities.on_start(partial(self._report_use, False))
+            self._session.abilities.on_use(partial(self._report_use, True))
+            self._is_listening = True
         try:
             if self._live:
-                self._client.move(x, y, yaw, int(buttons))
+                self._client.move(x, y, yaw, int(buttons), self._pitch)
             else:
-                self._session.move(self._now, seconds, x, y, yaw, int(buttons))
+                self._session.move(self._now, seconds, x, y, yaw, int(buttons), self._pitch)
         except ValueError:
             return False
         return True
+
+    def _report_use(self, took_effect, use):
+        told = took_effect, *use[:3], use.pitch, use.seen_tick, use.state.x
+        self._reports.append((Report.USE, _json(told)))
+
+    def _abilities(self, body):
+        self._pitch, other = struct.unpack("<dQ", body)
+        session, now = self._session, time.monotonic() if self._live else self._now
+        return {
+            "shown": _rounded(session.shown(now)),
+            "stamina": session.abilities.stamina,
+            "max_stamina": session.abilities.max_stamina,
+            "abilities": [*session.abilities.by_name.values()],
+            "active": session.abilities.active,
+            "seen": session.used_by(other, now),
+        }
 
     def _maintain(self, body):
         if self._live:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import struct
 from types import SimpleNamespace
 
 from net.protocol import wire
@@ -81,6 +82,14 @@ class DrivenSession:
     @property
     def sparks(self):
         return list(map(parsed, self.reports[Report.SPARK]))
+
+    @property
+    def uses(self):
+        return list(map(parsed, self.reports[Report.USE]))
+
+    def abilities(self, now=0.0, other=0, pitch=0.0):
+        body = struct.pack("<dQ", pitch, other)
+        return SimpleNamespace(**self.ask(Command.ABILITIES, now, body))
 
     def others(self, now=0.0):
         """Characters by id."""

@@ -1,0 +1,1 @@
+"""Abilities as data: their settings, the rules made from those, and each character's state."""
