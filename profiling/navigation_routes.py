@@ -95,11 +95,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cells", type=int, default=2, help="of Recast's, in the capsule's radius")
     parser.add_argument("--together", action="store_true", help="all in one space, as a crowd")
-    parser.add_argument("--drops", action="store_true", help="allow them, though Recast has none")
+    parser.add_argument("--no-drops", action="store_true", help="as Recast has none")
     parser.add_argument("--failures", action="store_true", help="list them")
     options = parser.parse_args()
     for level in options.levels:
-        world = {} if options.drops else {"navigation_max_drop": 0}
+        world = {"navigation_max_drop": 0} if options.no_drops else {}
         with Playtest(settings={"map": {"file": str(level)}, "world": world}) as test:
             settings = test.world.settings
             routes = recast_routes(level, settings, options.pairs, options.cells, options.seed)

@@ -14,6 +14,7 @@ from systems.navigation.walkers import Walkers
 
 AHEAD_SECONDS = 0.4  # how far off a meeting is avoided
 MAX_NEIGHBOURS = 16  # looked at in each of three rows of cells
+FEW, CROWD_PUSH = 2, 0.7  # with more neighbours than the first, a push is at most the second
 CELL_SPACINGS = 2.0  # the side of a cell
 
 NEIGHBOUR = np.dtype(
@@ -84,7 +85,7 @@ def lean(
     speed, gathering = length(vx, vy), gathering_of(crowd, order)
     target = order.target_row if order.goal_kind == CHARACTER else -1
     ahead = 1.3 * spacing / speed if speed > 0 else 0.0
-    push_x, push_y, is_blocked = 0.0, 0.0, False
+    push_x, push_y, is_blocked, near = 0.0, 0.0, False, 0
     for line in range(-1, 2):
         look_y = y + vy * ahead + line * CELL_SPACINGS * spacing
         cell = _cell(crowd, x + vx * ahead, look_y, space)
@@ -97,6 +98,7 @@ def lean(
                 continue
             dx, dy = np.float64(other.x - x), np.float64(other.y - y)
             squared = dx * dx + dy * dy
+            near += squared < 4 * spacing * spacing
             if speed == 0:
                 if other.gathering >= 0 and squared < 0.8 * spacing * spacing:
                     away_x, away_y = _apart(dx, dy, spacing, row, other.row)
@@ -113,6 +115,9 @@ def lean(
                 push_x, push_y = push_x + away_x, push_y + away_y
             if other.gathering == gathering and squared < 2 * spacing * spacing:
                 is_blocked |= dx * (order.goal_x - x) + dy * (order.goal_y - y) > 0
+    if speed > 0 and near > FEW:  # in a crowd, a sharp turn only meets someone else
+        size = max(length(push_x, push_y) / CROWD_PUSH, 1.0)
+        push_x, push_y = push_x / size, push_y / size
     return push_x, push_y, is_blocked
 
 

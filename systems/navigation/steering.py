@@ -124,7 +124,12 @@ def _consider_neighbours(
     """Set its push. If its goal is taken, it stops at the edge of those who got there first."""
     order = walkers.orders[row]
     push = lean(crowd, walkers, row, heading[0] * speed, heading[1] * speed)
-    order.push_x, order.push_y, is_blocked = push
+    # A push fades rather than ends, or it would zigzag through a crowd. A gain acts at once.
+    gain = (push[0] - order.push_x) * order.push_x + (push[1] - order.push_y) * order.push_y
+    kept = 0.5 if speed > 0 and gain < 0 else 0.0
+    order.push_x += (1 - kept) * (push[0] - order.push_x)
+    order.push_y += (1 - kept) * (push[1] - order.push_y)
+    is_blocked = push[2]
     dx, dy = order.goal_x - order.x, order.goal_y - order.y
     distance, is_follower = length(dx, dy), order.goal_kind >= CHARACTER
     if is_follower and order.status == ARRIVED and distance > 0:
