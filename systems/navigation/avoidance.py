@@ -98,7 +98,7 @@ def lean(
                 continue
             dx, dy = np.float64(other.x - x), np.float64(other.y - y)
             squared = dx * dx + dy * dy
-            near += squared < 4 * spacing * spacing
+            near += int(squared < 4 * spacing * spacing)
             if speed == 0:
                 if other.gathering >= 0 and squared < 0.8 * spacing * spacing:
                     away_x, away_y = _apart(dx, dy, spacing, row, other.row)

@@ -53,6 +53,17 @@ print(*sorted(name for name in sys.modules if name.startswith("systems.navigatio
     assert printed.split() == ["systems.navigation.graph", "systems.navigation.orders"]
 
 
+def test_with_an_empty_cache_the_warm_up_lists_its_kernels_for_the_compilers(bakes):
+    program = """
+from ecs.kernels import find_missing
+from ecs_server.app import warm_up
+warm_up.load_kernels = lambda scenes: print(*(k.name for s in scenes for k in find_missing(s)))
+warm_up.warm_up({warm_up.Feature.NAVIGATION})
+"""
+    listed = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"bake_tiles", "follow_all", "plan_all", "steer_all", "find_way"} <= {*listed}
+
+
 def test_until_the_bake_is_done_npcs_wait_and_a_system_that_asks_is_cut_short(bakes):
     game, answers = Game(), []
     game.system("before_movement")(lambda world: answers.append(world.nearest_walkable((0, 0))))
