@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 from enum import StrEnum
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 
@@ -70,10 +69,6 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.ABILITIES: [partial(_warm_up_abilities, on_mesh=False)],
         Feature.ABILITIES_ON_MESHES: [partial(_warm_up_abilities, on_mesh=True)],
     }
-    if Feature.NAVIGATION in features:
-        # Only kernels that are imported before a scene begins can be listed as missing.
-        import_module("ecs_server.navigation.baked_level")
-        import_module("systems.navigation.baking")
     load_kernels([scene for each in Feature if each in features for scene in scenes[each]])
 
 

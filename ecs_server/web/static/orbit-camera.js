@@ -177,7 +177,7 @@ export class OrbitCamera {
   }
 
   overHead(state) {
-    return this.project(pointOf(state, this.body.height));
+    return this.project(pointOf(state, 1.1 * this.body.height));
   }
 
   /** By how many pixels a point of the canvas misses a figure. Zero or less is a hit. */

@@ -6,7 +6,7 @@ import { shortened } from "./play-characters.js";
 
 const SHOWN_MS = 5000;
 const LONGEST = 48; // characters; the chat box has the rest
-const OVER_TAG = 30; // pixels
+const OVER_TAG = 34; // pixels
 const [PADDING, HEIGHT] = [8, 20];
 
 export class Speech {
