@@ -13,7 +13,7 @@ from ecs_server.client import connect
 from tests.browser.served import PageServer, join, press
 
 SECRET = "a secret that is long enough to be safe"
-GAME = Path(__file__).parents[1] / "clients/js/probe_game.py"
+GAME = Path(__file__).with_name("greeting_game.py")
 DROP_STUDIO_SOCKET = """() => {
   const { send } = WebSocket.prototype;
   WebSocket.prototype.send = function () {
