@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.15)
 project(ecs_client C)
 
 add_library(ecs_client
-  src/abilities.c src/ability_step.c src/ability_wire.c src/easing.c
+  src/abilities.c src/ability_step.c src/ability_wire.c src/easing.c src/effects.c
   src/doors.c src/level.c src/loader.c src/manifest.c src/mesh_probes.c src/mesh_travel.c
   src/prediction.c src/probes.c src/self_test.c src/session.c src/sha256.c src/stream.c
   src/travel.c src/triangles.c src/view.c src/walking.c)

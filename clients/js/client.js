@@ -1,4 +1,5 @@
 import { Chat, Combat, Inventory, Trade } from "./modules.js";
+import { Effects } from "./effects.js";
 import { Group, Guild, hasGroups } from "./groups.js";
 import { followServerClock, nextRequestId } from "./request-ids.js";
 
@@ -19,6 +20,7 @@ export class Client {
       guild: hasGroups(schema) ? new Guild(this, inbox, "guild", "GuildRoster") : null,
       chat: schema.has("Say") ? new Chat(this) : null,
       combat: schema.has("Attack") ? new Combat(this, inbox) : null,
+      effects: schema.has("EffectCatalog") ? new Effects(this, this.#session) : null,
       inventory: schema.has("PickUp") ? new Inventory(this, inbox) : null,
       trade: schema.has("OfferItems") && schema.has("LockTrade") ? new Trade(this, inbox) : null,
     };
@@ -70,6 +72,10 @@ export class Client {
 
   get combat() {
     return this.#modules.combat;
+  }
+
+  get effects() {
+    return this.#modules.effects;
   }
 
   get inventory() {

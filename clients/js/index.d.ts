@@ -1,6 +1,6 @@
 import type { Abilities } from "./abilities.js";
 import type { Chat, Combat, Inventory, StandardPackets, Trade } from "./modules.js";
-import type { Group, Guild, PartyRoster } from "./modules.js";
+import type { Effects, Group, Guild, PartyRoster } from "./modules.js";
 
 export type * from "./abilities.js";
 export type * from "./modules.js";
@@ -251,6 +251,8 @@ export interface Client {
   readonly combat: Combat | null;
   /** The bag and dropped items, or null if the server has that module switched off. */
   readonly inventory: Inventory | null;
+  /** Effects and attributes, or null unless the server uses that module. */
+  readonly effects: Effects | null;
   /** The trade window, or null unless the server has that module switched on. */
   readonly trade: Trade | null;
   /** What the game multiplies this character's speed limit by: 0.5 is slowed, 0 is rooted. */

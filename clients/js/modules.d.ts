@@ -160,3 +160,20 @@ export interface Trade {
   /** Close the window, or else withdraw the request. */
   cancel(): Promise<Result>;
 }
+
+/** One kind of effect on a character, from all its sources. */
+export interface ShownEffect {
+  name: string;
+  stacks: number;
+  /** Infinity if it has no end. */
+  secondsLeft: number;
+  harmful: boolean;
+}
+
+/** What the effects module shows. Read it on every frame: time left costs no traffic. */
+export interface Effects {
+  /** The effects on a character in view, or else on the player. */
+  on(id?: number): ShownEffect[];
+  /** The player's, such as `speed` and `armour`. Empty until they have come. */
+  readonly attributes: Record<string, number>;
+}

@@ -40,6 +40,7 @@ def c_header(schema: dict[str, Any]) -> str:
         *types.definitions,
         *(part for each in zip(packets, named, members, strict=True) for part in _packet(*each)),
         *_components(schema, names),
+        *_effects(schema, names),
         "#endif\n",
     ]
     return "\n\n".join(parts)
@@ -95,6 +96,21 @@ def _components(schema: dict[str, Any], names: CNames) -> Iterator[str]:
         yield f"static inline bool {has}(const ecs_character *of) " + block(
             f"return !{find}.failed;"
         )
+
+
+def _effects(schema: dict[str, Any], names: CNames) -> Iterator[str]:
+    """The library reads the effects module's components, if it is told where they begin."""
+    if all(packet["name"] != "EffectCatalog" for packet in schema["packets"]):
+        return
+    public, private = (sum(map(column_bytes, schema["columns"][to])) for to in _RECORDS)
+    yield (
+        f"static inline size_t {names.claim('game_effects')}(const ecs_client *client, double now,"
+        "\n        const ecs_character *of, ecs_effect *effects, size_t capacity) "
+    ) + block(f"return ecs_effects(client, now, of, {public}, effects, capacity);")
+    yield (
+        f"static inline bool {names.claim('game_attribute')}(const ecs_client *client, "
+        "const char *name, float *value) "
+    ) + block(f"return ecs_attribute(client, {private}, name, value);")
 
 
 def _columns(columns: list[dict[str, Any]], source: str, names: CNames) -> Iterator[str]:

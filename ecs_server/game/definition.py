@@ -77,6 +77,8 @@ class Game:
         self.table_kinds: dict[str, type[Section]] = {}
         self.defined: dict[str, dict[str, dict[str, Any]]] = {}  # by section, name and key
         self.hooks: dict[type, list[Callable[[World, Any], None]]] = defaultdict(list)
+        self.vetoes: dict[type, list[Callable[[World, Character, Any], None]]] = {}
+        self.refusals: dict[type, Callable[[World, Character, Any, str], Any]] = {}
         self.speed_factors: list[Callable[[World], Any]] = []
         self.needed: list[Game] = []
         self.included: list[Game] = []
@@ -199,6 +201,34 @@ class Game:
 
         def add(function: BatchFunction[T]) -> BatchFunction[T]:
             self.handlers[kind].append(BatchHandler(function))
+            return function
+
+        return add
+
+    def veto(self, *kinds: type) -> Callable[[FunctionT], FunctionT]:
+        """Run `function(world, player, packet)` on these packets, before any handler has them.
+
+        If it raises `Refused(text)`, none does, and the client is answered with the text.
+        """
+
+        def add(function: FunctionT) -> FunctionT:
+            if inspect.iscoroutinefunction(function):
+                raise GameError(f"the veto {function.__name__} cannot be async")
+            for kind in kinds:
+                self.vetoes.setdefault(kind, []).append(function)
+            return function
+
+        if not (kinds and all(isinstance(each, type) for each in kinds)):
+            raise GameError("veto takes the classes of packets, as in @game.veto(Say)")
+        return add
+
+    def on_vetoed(self, *kinds: type) -> Callable[[FunctionT], FunctionT]:
+        """Answer these packets with `function(world, player, packet, text)` if they are vetoed."""
+
+        def add(function: FunctionT) -> FunctionT:
+            for kind in kinds:
+                if self.refusals.setdefault(kind, function) is not function:
+                    raise GameError(f"two functions answer a vetoed {kind.__name__}")
             return function
 
         return add
@@ -356,6 +386,10 @@ class Game:
                 self.define(section_name, name, **keys)
         for kind, hooks in other.hooks.items():
             self.hooks[kind] += hooks
+        for kind, vetoes in other.vetoes.items():
+            self.vetoes.setdefault(kind, []).extend(vetoes)
+        for kind, refusal in other.refusals.items():
+            self.on_vetoed(kind)(refusal)
         self.speed_factors += other.speed_factors
         self.needed += other.needed
         self.included += [other, *other.included]

@@ -45,7 +45,7 @@ class Metrics:
         self._lights, self._game_systems = parts.lights, parts.game_systems
         self._replication, self._traffic = parts.replication, parts.traffic
         self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
-        self._navigator = parts.navigator
+        self._navigator, self._world = parts.navigator, parts.world
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock
         self.ticks = 0
@@ -105,6 +105,7 @@ class Metrics:
         yield from self._timings()
         yield from self._simulation()
         yield from self._navigation()
+        yield from self._effects()
         yield from self._network()
 
     def _timings(self) -> Iterator[Metric]:
@@ -181,6 +182,13 @@ class Metrics:
             ("no_ways", "NPCs that gave up a goal", counts.no_ways),
         ):
             yield CounterMetricFamily(f"ecs_navigation_{name}", meaning, value)
+
+    def _effects(self) -> Iterator[Metric]:
+        figures = self._world.provider("metrics.effects")
+        running, dropped = figures(self._world) if figures else (0, 0)
+        yield GaugeMetricFamily("ecs_effects_running", "Effects on our characters", running)
+        meaning = "Effects that found their character with too many"
+        yield CounterMetricFamily("ecs_effects_dropped", meaning, dropped)
 
     def _network(self) -> Iterator[Metric]:
         traffic = self._traffic

@@ -80,6 +80,12 @@ class GlobalChannel:
     rested_at: float = 0.0
 
 
+@game.on_vetoed(Say)
+def refuse_line(world: World, speaker: Character, said: Say, text: str) -> None:
+    """Nobody hears it."""
+    speaker.send(SayResult(said.request, False, text))
+
+
 @game.on_batch(Say)
 def say_all(world: World, lines: PacketBatch[Say]) -> None:
     """Each line has a handler of its own, since a whisper may wait for other nodes."""

@@ -82,6 +82,12 @@ class GameBundle:
         whole.include(self._game)
         for phase in PHASES:
             whole.systems_in_order(phase)  # so that `check` finds a cycle
+        for kind in whole.vetoes:  # a standard module's may be off
+            if not any(
+                kind in each.packets and each.handlers.get(kind)
+                for each in (whole, *self._modules.values())
+            ):
+                raise GameError(f"{kind.__name__} has a veto, but is no packet that clients send")
         whole.renames()
         whole.document_migrations()
         return whole

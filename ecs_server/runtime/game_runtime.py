@@ -20,6 +20,7 @@ from ecs_server.runtime.leaves import PlayerLeaves
 from ecs_server.runtime.setup import GameSetup
 from ecs_server.runtime.simulation import Simulation
 from ecs_server.runtime.tasks import Tasks
+from ecs_server.runtime.vetoes import Vetoes
 from net.session.events import PacketReceived, PacketsReceived
 
 
@@ -34,6 +35,7 @@ class GameRuntime:
         inbox: Signal[Event],
         *,
         world: World,
+        vetoes: Vetoes,
         simulation: Simulation,
         setup: GameSetup,
         joins: PlayerJoins,
@@ -54,7 +56,7 @@ class GameRuntime:
 
         self._world, self._simulation, self._setup = world, simulation, setup
         self._joins, self._leaves, self._players = joins, leaves, players
-        self._budget, self._steps = budget, steps
+        self._vetoes, self._budget, self._steps = vetoes, budget, steps
         self._calls, self._tasks, self._writers = calls, tasks, writers
         self._queue: deque[Event] = deque()
         self._in_turn = False
@@ -87,11 +89,11 @@ class GameRuntime:
         self.handling.emit(event)
         match event:
             case PacketReceived():
-                self._world.emit(self._world.character(event.row), event.packet)
+                self._vetoes.emit(self._world.character(event.row), event.packet)
             case PacketsReceived():
                 players = [self._world.character(each.row) for each in event.packets]
                 packets = [each.packet for each in event.packets]
-                self._world.emit_batch(PacketBatch(type(packets[0]), players, packets))
+                self._vetoes.emit_batch(PacketBatch(type(packets[0]), players, packets))
             case events.WorkResumed():
                 self._tasks.resume_oldest()
             case events.CallFinished():

@@ -11,6 +11,7 @@ from ecs_server.game.registry import CharacterRegistry
 from ecs_server.game.storage.tables import LightTable
 from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
+from ecs_server.modules.effects import saving, state, ticking
 from ecs_server.modules.inventory import operations
 from ecs_server.navigation.baked_level import BakedLevel
 from ecs_server.navigation.bakes import Bakes
@@ -32,6 +33,7 @@ from systems.spatial import ranks
 
 BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it breaks
 MESH_BUGS, NAVIGATION_BUGS = {}, {}
+EFFECTS_BUGS = {}
 
 
 def breaks(invariant, among=BUGS):
@@ -44,6 +46,27 @@ def breaks(invariant, among=BUGS):
 
 def _nothing(*arguments):
     return None
+
+
+@breaks("modifiers", EFFECTS_BUGS)
+def the_last_effect_leaves_its_modifiers_behind(patch):
+    def add_up(self):
+        rows = np.concatenate(self.running.changed)
+        self.running.changed = [rows[np.isin(rows, self.running.row)]]
+        whole(self)
+
+    whole = state.EffectState.add_up
+    patch.setattr(state.EffectState, "add_up", add_up)
+
+
+@breaks("modifiers", EFFECTS_BUGS)
+def saved_effects_do_not_come_back(patch):
+    patch.setattr(saving, "_restore", _nothing)
+
+
+@breaks("views", EFFECTS_BUGS)
+def clients_are_not_shown_effects(patch):
+    patch.setattr(ticking, "show_effects", _nothing)
 
 
 @breaks("leaderboard")

@@ -84,6 +84,7 @@ def _without_logs():
 
 class Run(Rig):
     MORE_MISHAPS: ClassVar = {}  # of a subclass, with their rates
+    MORE_GAMES: ClassVar = ()
 
     def __init__(self, seed, database, trace, budget=None):
         self.seen, self.request_ids = Counter(), itertools.count(1)
@@ -91,6 +92,8 @@ class Run(Rig):
         self._trace, self._stocktaker = trace, Stocktaker()
         self._stocktaker.game.include(lights.game)
         self._stocktaker.game.include(effects.game)
+        for game in self.MORE_GAMES:
+            self._stocktaker.game.include(game)
         self.torches = {}
         self._has_accounts = seed % 3 != 0
         wraps = seed % 5 == 0  # the wire's 32-bit tick and clock both do, in the storm

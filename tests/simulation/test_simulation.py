@@ -13,6 +13,7 @@ from tests.simulation.__main__ import main
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
+from tests.simulation.modifiers import EffectsRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 
@@ -54,6 +55,20 @@ def test_a_seed_gives_the_same_run_in_another_process(pytestconfig):
 def test_a_planted_bug_is_caught(bug, monkeypatch):
     bug(monkeypatch)
     assert planted.BUGS[bug] in (simulate(seed).broken for seed in HUNTING_SEEDS)
+
+
+def test_every_invariant_holds_with_effects():
+    outcome = simulate(4, kind=EffectsRun)
+    assert not outcome.broken, outcome.report(" --effects")
+    assert outcome.seen["effect shown"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.EFFECTS_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_effects_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    broken = (simulate(seed, kind=EffectsRun).broken for seed in HUNTING_SEEDS)
+    assert planted.EFFECTS_BUGS[bug] in broken
 
 
 def test_every_invariant_holds_on_meshes_with_doors():

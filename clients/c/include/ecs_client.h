@@ -105,6 +105,14 @@ typedef struct ecs_predicted_use {
 /* Is given ecs_config.user. It may call what the config's callbacks may. */
 typedef void (*ecs_ability_callback)(void *user, const ecs_predicted_use *use);
 
+/* One kind of effect on a character. */
+typedef struct ecs_effect {
+    ecs_bytes name;      /* UTF-8 with no terminator, valid until the next ecs_receive_stream */
+    double seconds_left; /* HUGE_VAL if it has no end */
+    uint8_t stacks;
+    bool harmful;
+} ecs_effect;
+
 /* The options and callbacks for ecs_create. Zero it, then fill it in.
  * Callbacks must copy what they keep, and may call only ecs_send, ecs_leave
  * and the functions that take a const client. */
@@ -217,6 +225,13 @@ size_t ecs_others(const ecs_client *client, double now, ecs_character *others, s
 size_t ecs_doors(const ecs_client *client, ecs_door *doors, size_t capacity);
 /* False too if the level has no door of that name. */
 bool ecs_is_door_open(const ecs_client *client, const char *name);
+
+/* Call these two as game_effects and game_attribute, which the generated header has if the effects
+ * module is on: it knows `fixed_size`. The first returns how many it wrote, of 8 at most. */
+size_t ecs_effects(const ecs_client *client, double now, const ecs_character *of,
+                   size_t fixed_size, ecs_effect *effects, size_t capacity);
+/* One of the player's attributes. False if there is none of that name, or it has not come yet. */
+bool ecs_attribute(const ecs_client *client, size_t fixed_size, const char *name, float *value);
 
 /* The tick that ecs_others shows, for Attack's seen_tick. */
 uint32_t ecs_seen_tick(const ecs_client *client, double now);

@@ -175,6 +175,11 @@ void ecs_apply_doors(ecs_loader *loader);
 /* abilities.c: keeps a datagram's uses, once its entries have been applied. */
 void ecs_see_uses(ecs_client *client, const ecs_ability_part *part);
 
+/* effects.c: reads the effects module's columns. */
+
+enum { ECS_EFFECT_CATALOG = 170 }; /* that module's packet */
+void ecs_on_effect_catalog(ecs_client *client, const ecs_reader *body);
+
 struct ecs_client {
     ecs_config config;
     bool entered, bound, ended, owes_ack; /* entered: it has a character and settings */
@@ -203,6 +208,8 @@ struct ecs_client {
     ecs_slot *slots;
     ecs_entry *entries; /* of one datagram, held back until all of it has parsed */
     uint32_t entries_over_limit;
+    size_t effect_catalog_size;
+    uint8_t effect_catalog[ECS_MAX_PACKET_BYTES];
     size_t inbox_size;
     uint8_t inbox[ECS_MAX_PACKET_BYTES]; /* the TCP packet that is arriving */
 };

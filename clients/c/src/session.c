@@ -270,6 +270,7 @@ static const char *on_stream_packet(ecs_client *client, ecs_reader *body, double
         end_with(client, ecs_read_str(body));
         return NULL;
     default:
+        if (id == ECS_EFFECT_CATALOG) ecs_on_effect_catalog(client, body);
         if (id >= ECS_FIRST_GAME_ID && config->on_packet)
             config->on_packet(config->user, id, body->at, body->left);
         return NULL;

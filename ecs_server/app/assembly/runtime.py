@@ -19,6 +19,7 @@ from ecs_server.runtime.level_placer import LevelPlacer
 from ecs_server.runtime.level_return import LevelReturn
 from ecs_server.runtime.placed_entities import PlacedEntities
 from ecs_server.runtime.setup import GameSetup
+from ecs_server.runtime.vetoes import Vetoes
 
 
 class RuntimeStage:
@@ -87,6 +88,7 @@ class RuntimeStage:
         self.runtime = GameRuntime(
             base.inbox,
             world=world,
+            vetoes=Vetoes(base.game, world),
             simulation=game.simulation,
             setup=self.setup,
             joins=joins,

@@ -48,6 +48,12 @@ def attack(world: World, attacks: PacketBatch[Attack]) -> None:
             world.start(_strike, world, attacker, order, target)
 
 
+@game.on_vetoed(Attack)
+def refuse_attack(world: World, attacker: Character, order: Attack, text: str) -> None:
+    """It starts no cooldown."""
+    _refuse(attacker, order, text)
+
+
 def _judge(
     world: World, attacks: PacketBatch[Attack], targets: list[Character | None]
 ) -> list[str]:

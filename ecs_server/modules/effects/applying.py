@@ -17,10 +17,12 @@ from .definition import (
     MAX_STRENGTH,
     ApplyEffect,
     Array,
+    Attributes,
     NewEffects,
     RemoveEffect,
     game,
 )
+from .saving import save_now
 from .state import EffectState, current
 
 
@@ -67,6 +69,8 @@ def apply(
     if not ((counts >= 1) & (counts <= MAX_STACKS) & (counts == np.floor(counts))).all():
         raise ValueError(f"stacks is a whole number from 1 to {MAX_STACKS}, not {stacks!r}")
 
+    if Attributes not in world:  # a reload has added the first table, and awaits a restart
+        return
     wanted = (ids != 0) & (times > 0)
     if table.harmful and Fighter in world:
         wanted &= (rows < 0) | (ids == holders) | can_harm(world, holders, ids)
@@ -108,6 +112,15 @@ def _begin(world: World, state: EffectState, new: NewEffects, stacks: Array) -> 
         strength=new.strength[at],
         stacks=stacks[at],
     )
+    if state.catalog.saved[state.catalog.kinds[new.name]]:
+        save_now(world, state, new.rows[at])
+
+
+def _end(world: World, state: EffectState, slots: Array) -> None:
+    running = state.running
+    with_saved = running.row[slots[state.catalog.saved[running.kind[slots]]]]
+    running.end(slots)
+    save_now(world, state, with_saved)
 
 
 def remove(
@@ -121,7 +134,7 @@ def remove(
         slots = slots[running.kind[slots] == state.catalog.kind_of(name)]
     if source is not None:
         slots = slots[running.source[slots] == np.uint64(source)]
-    running.end(slots)
+    _end(world, state, slots)
     for target in _each(targets, len(rows), np.uint64, "a target")[~ours].tolist():
         if target:
             message = RemoveEffect(name, None if source is None else int(source))
@@ -172,7 +185,7 @@ def end_with_life(world: World, deaths: Deaths) -> None:
     """End those that do not outlast death."""
     state = current(world)
     slots = state.slots_of(deaths.rows)
-    state.running.end(slots[state.catalog.ends_on_death[state.running.kind[slots]]])
+    _end(world, state, slots[state.catalog.ends_on_death[state.running.kind[slots]]])
 
 
 async def _tell(world: World, target: int, message: object) -> None:

@@ -16,6 +16,8 @@ MAX_SPEED = 100.0
 
 def value(world: World, rows: Query | ArrayLike, attribute: str) -> NDArray[np.float64]:
     """An attribute of each of these characters, with its effects. A mirror has none of those."""
+    if Attributes not in world:
+        raise RuntimeError("the effects module is off; switch it on with game.needs(effects.game)")
     state = settled(world)
     index = state.catalog.index_of(attribute)
     if index == MAX_HEALTH:

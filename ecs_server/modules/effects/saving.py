@@ -29,10 +29,17 @@ def write_saved(world: World, state: EffectState, rows: Array, slots: Array) -> 
         column[at] = np.where(times[slots] < np.inf, times[slots], NEVER)
 
 
-def stamp_saved(world: World, state: EffectState) -> None:
+def save_now(world: World, state: EffectState, rows: Array) -> None:
+    """For a change between ticks: its player may be saved, and gone, before the next."""
+    if len(rows):
+        write_saved(world, state, rows, state.slots_of(rows))
+        stamp_saved(world, state, rows)
+
+
+def stamp_saved(world: World, state: EffectState, rows: Array | None = None) -> None:
     """Note the time, since a save may come at any moment. Others' columns stay as they are."""
     saved = world[SavedEffects]
-    rows = np.flatnonzero(saved.id[:, 0])
+    rows = np.flatnonzero(saved.id[:, 0]) if rows is None else rows
     saved.now[rows] = world.now
     saved.unix_time[rows] = 0 if state.unix_offset is None else world.now + state.unix_offset
 
@@ -77,12 +84,7 @@ def _restore(world: World, character: Character) -> None:
     if saved.unix_time[row]:
         state.returned.append((character.id, world.now, float(saved.unix_time[row])))
         take_off_absences(world, state)
-    # A save may come before the next tick, and must not mix two servers' times.
-    rows = np.array([row])
-    write_saved(world, state, rows, state.slots_of(rows))
-    saved.now[row] = world.now
-    if state.unix_offset is not None:
-        saved.unix_time[row] = world.now + state.unix_offset
+    save_now(world, state, np.array([row]))
     write_maximum(world, settled(world))
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,16 @@ from .lasting import drop_lasting, is_lasting, lasts_in, pick_up_lasting
 from .ledger import perform
 from .rules import check_alive, health_of, within_reach
 from .slots import check_destination, held, is_empty, put, shift, swap, take, with_added
+
+
+@game.on_vetoed(PickUp, MoveItem, SplitItem, UseItem, DropItem, GiveItem)
+async def refuse_operation(world: World, player: Character, order: Any, text: str) -> None:
+    """Through the ledger, so that a repeat gets its first answer, whichever that was."""
+
+    def refuse() -> None:
+        raise Refused(text)
+
+    await perform(world, player, order.request, refuse)
 
 
 @game.on_batch(MoveItem)

@@ -27,6 +27,10 @@ class RestedAt(dict[int, float]):
     per_node = True
 
 
+def _refuse(world: World, player: Character, packet: Any, text: str) -> None:
+    player.send(GroupResult(packet.request, False, text))
+
+
 def on_request(kind: type[T]) -> Callable[[RequestHandler[T]], RequestHandler[T]]:
     """As `game.on`, but whatever the handler does, the client gets one `GroupResult`."""
 
@@ -49,6 +53,7 @@ def on_request(kind: type[T]) -> Callable[[RequestHandler[T]], RequestHandler[T]
             finally:
                 player.send(GroupResult(packet.request, not problem, problem))
 
+        game.on_vetoed(kind)(_refuse)
         return carry_out
 
     return add

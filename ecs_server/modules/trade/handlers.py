@@ -12,6 +12,16 @@ from .windows import OVER, OpenTrade, OpenTrades, close_window, find_trade, obst
 MAX_OFFERED = 24  # kinds of item
 
 
+@game.on_vetoed(RequestTrade, OfferItems, LockTrade, ConfirmTrade, CancelTrade)
+async def refuse_step(world: World, player: Character, order: object, text: str) -> None:
+    """As any other answer, so that a repeat gets its first one."""
+
+    async def refuse(world: World, player: Character, order: object) -> None:
+        raise Refused(text)
+
+    await answered(refuse)(world, player, order)
+
+
 @game.on(RequestTrade)
 @answered
 async def request_trade(world: World, player: Character, order: RequestTrade) -> None:

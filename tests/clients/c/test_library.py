@@ -8,10 +8,23 @@ from pathlib import Path
 
 import pytest
 
+from ecs_server import Game
+from ecs_server.cli.c_header import c_header
 from ecs_server.levels.level import MAIN
+from ecs_server.modules import effects
 from net.protocol import wire
 from tests.clients import drivers
-from tests.clients.c.build import C99, CLIENT, CPP, HERE, build_as_one, run, standard_header
+from tests.clients.c.build import (
+    C99,
+    CLIENT,
+    CPP,
+    HERE,
+    WARNINGS,
+    build_as_one,
+    run,
+    schema_with_modules,
+    standard_header,
+)
 from tests.clients.conformance.scenes import game_rig, joined
 from tests.clients.conformance.test_levels import rough
 from tests.clients.conformance.trajectories import SETUPS, repeat
@@ -105,3 +118,16 @@ def test_cmake_builds_the_example_and_it_plays_the_standard_modules(
     assert {*expected, "slot 0 holds 2 of item 1", "sees item potion with health 0"} <= set(said)
     assert any(line.startswith("attack: ") for line in said)
     assert target.returncode == 0
+
+
+def test_the_header_of_a_game_with_effects_reads_them(program, tmp_path, name):
+    game = Game()
+    game.needs(effects.game)
+    (tmp_path / "game.h").write_text(c_header(schema_with_modules(game)))
+    (tmp_path / "use.c").write_text(
+        '#include "game.h"\n'
+        "size_t use(ecs_client *c, ecs_character *of, ecs_effect *shown, float *value) {\n"
+        '    return game_attribute(c, "speed", value) ? game_effects(c, 0, of, shown, 8) : 0;\n}\n'
+    )
+    run(program("cc", "gcc"), *WARNINGS, *C99, f"-I{CLIENT}/include", "-c", "use.c", cwd=tmp_path)
+    assert "ecs_effects(client, now, of, 8, effects, capacity)" in (tmp_path / "game.h").read_text()

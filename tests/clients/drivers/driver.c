@@ -9,7 +9,7 @@
 #include "client.h"
 
 enum { OPEN, STREAM, DATAGRAM, MOVE, MAINTAIN, BATCH, STATUS, OTHERS, COLUMNS, STEPS, CAST,
-       REQUEST_ID, LOSE, LEAVE, ABILITIES };
+       REQUEST_ID, LOSE, LEAVE, ABILITIES, EFFECTS };
 enum { ANSWERED, SENT_STREAM, SENT_DATAGRAM, HEARD_CAST, HEARD_SPARK, FETCHED_LEVEL, HEARD_USE };
 enum { STEP_BYTES = 40, MOST_ENTRIES = 256 };
 
@@ -269,11 +269,34 @@ static void put_abilities(double time, ecs_reader *body) {
         put("%c%.17g", i ? ',' : '[', (double)read(&who, i));       \
     put("],");
 
-static void put_columns(double time, uint64_t id) {
+static ecs_character find_character(double time, uint64_t id) {
     ecs_character who;
     ecs_me(driven.client, &who);
     for (size_t i = ecs_others(driven.client, time, in_view, ECS_MOST_VISIBLE); i--;)
         if (in_view[i].id == id) who = in_view[i];
+    return who;
+}
+
+static void put_effects(double time, ecs_reader *body) {
+    ecs_character who = find_character(time, ecs_read_u64(body));
+    size_t public_size = ecs_read_u16(body), private_size = ecs_read_u16(body);
+    ecs_effect shown[8];
+    size_t count = ecs_effects(driven.client, time, &who, public_size, shown, 8);
+    float speed = -1, armour = -1;
+    put("{\"effects\":[");
+    for (size_t i = 0; i < count; i++) {
+        put("%s[\"%.*s\",", i ? "," : "", (int)shown[i].name.size, shown[i].name.data);
+        put(ecs_is_finite(shown[i].seconds_left) ? "%d,%.17g" : "%d,null", shown[i].stacks,
+            shown[i].seconds_left);
+        put(shown[i].harmful ? ",true]" : ",false]");
+    }
+    ecs_attribute(driven.client, private_size, "speed", &speed);
+    ecs_attribute(driven.client, private_size, "armour", &armour);
+    put("],\"speed\":%.9g,\"armour\":%.9g}", (double)speed, (double)armour);
+}
+
+static void put_columns(double time, uint64_t id) {
+    ecs_character who = find_character(time, id);
     put("{");
 #include "columns.h"
     json[json_size - 1] = '}';
@@ -350,6 +373,7 @@ static void obey(int command, double time, uint8_t *data, size_t size) {
     case LOSE: ecs_connection_lost(client); break;
     case LEAVE: ecs_leave(client); break;
     case ABILITIES: put_abilities(time, &body); break;
+    case EFFECTS: put_effects(time, &body); break;
     default: fail("there is no such command");
     }
     tell_json(ANSWERED);

@@ -163,6 +163,10 @@ const commands = Object.values({
       seen: listed(abilities.usedBy(Number(body.u64()))),
     };
   },
+  effects(body) {
+    const { speed, armour } = client.effects.attributes;
+    return { effects: client.effects.on(Number(body.u64())).map(Object.values), speed, armour };
+  },
 });
 
 /** Blocking, since a live client should run only while the suite asks it to. Null at the end. */

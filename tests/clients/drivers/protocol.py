@@ -52,6 +52,9 @@ class Command(IntEnum):
     # seconds_to_charge, cooldown_seconds, cost]], active: [name, phase, seconds_left, seconds],
     # seen: [name, phase, number] of that character}. The last two may be null.
     ABILITIES = 14
+    # u64 id; u16 and u16, the bytes of the public and private columns that all have. Answers
+    # {effects: [[name, stacks, seconds left or null, harmful]]}, and the player's speed and armour.
+    EFFECTS = 15
 
 
 class Report(IntEnum):

@@ -190,6 +190,15 @@ class PythonDriver:
         with patch.object(connection, "time", clock):
             return self._client.new_request_id()
 
+    def _effects(self, body):
+        shown = self._session.effects(self._now, wire.U64.unpack_from(body)[0])
+        rows = [
+            [*each[:2], None if each[2] == float("inf") else each[2], each[3]] for each in shown
+        ]
+        return {"effects": rows} | {
+            key: self._client.attributes[key] for key in ("speed", "armour")
+        }
+
     def _lose(self, body):
         self._session.connection_lost()
 

@@ -1,10 +1,14 @@
 import math
 import re
+import tomllib
 
 import numpy as np
 import pytest
 
 from ecs_server import Component, Game, Motion, Pace, column
+from ecs.components import Records
+from ecs_server import Left
+from tests.support.paths import ROOT
 from ecs_server.cli import main
 from ecs_server.config.sources import ConfigSources
 from ecs_server.game.definition import GameError
@@ -344,3 +348,56 @@ def test_the_config_changes_keys_of_an_effect_from_code(tmp_path):
     game.define("effects", "odd", secnds=1)
     with pytest.raises(GameError, match=r"effects\.odd\.secnds"):
         GameBundle(game)
+
+
+def test_an_effect_given_as_its_player_leaves_is_saved(tmp_path):
+    game, store = Game(), f"sqlite:///{tmp_path}/world.db"
+    game.on(Left)(lambda world, player, left: effects.apply(world, player.id, "blessing"))
+    with playtest(game, sections={"auth": {"grace_seconds": 0}}, store=store) as test:
+        test.join("Ada").disconnect()
+        test.run(1)
+        assert names(test.world, test.join("Ada").character) == ["blessing"]
+
+
+def test_a_lasting_npc_keeps_its_saved_effects(tmp_path):
+    sections = {"prefabs": {"boss": {"character": True, "lasting": True}}}
+    with playtest(sections=sections, store=(store := f"sqlite:///{tmp_path}/world.db")) as test:
+        boss = test.world.create("boss", (0, 0, 0)).item()
+        effects.apply(test.world, boss, "blessing")
+        test.run(1)
+    with playtest(sections=sections, store=store) as test:
+        test.run(1)
+        (running,) = effects.running_on(test.world, test.world.find(boss))
+        assert (running.name, running.seconds_left) == ("blessing", pytest.approx(58, abs=0.3))
+
+
+def test_a_running_effect_costs_its_viewers_nothing():
+    with playtest() as test:
+        ada, target = test.join("Ada", at=(0, 0)), wolf(test.world)
+        effects.apply(test.world, [target.id, ada.character.id], "haste")
+        test.run(0.5)
+        records, sent = test._parts.entities[Records], test._parts.traffic.tcp_out.bytes
+        ticks = records.public_tick.copy(), records.private_tick.copy()
+        test.run(1.2)
+        assert np.array_equal(ticks, (records.public_tick, records.private_tick))
+        assert test._parts.traffic.tcp_out.bytes == sent
+        assert ada.effects(target.id)[0].seconds_left == pytest.approx(0.3, abs=0.1)
+
+
+def test_the_first_table_of_a_reload_asks_for_a_restart(caplog):
+    with Playtest() as test:
+        test.configure({"effects": {"slow": TABLES["slow"]}})
+        effects.apply(test.world, wolf(test.world).id, "slow")
+        test.tick()
+    assert "[effects] needs a restart" in caplog.text
+
+
+def test_the_guides_first_example_poisons_on_a_melee_hit():
+    guide = (ROOT / "docs/guides/effects.md").read_text("utf-8")
+    tables, code = (re.search(f"```{each}\n(.*?)```", guide, re.S)[1] for each in ("toml", "python"))
+    exec(code, scope := {})
+    with Playtest(scope["game"], tomllib.loads(tables)) as test:
+        ada, target = test.join("Ada", at=(0, 0)), wolf(test.world)
+        ada.send(combat.Attack(1, target.id, 2**31))
+        test.run(7)
+        assert target[Health].points == 100 - 20 - 6 * 4
