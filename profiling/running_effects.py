@@ -16,7 +16,7 @@ from ecs_server.testing import Playtest
 
 CHARACTERS, RUNNING, PLAYERS = 11_000, 20_000, 8
 WARM_TICKS, ROUNDS, TICKS = 330, 10, 30
-TABLES = {
+TABLES: dict[str, dict[str, object]] = {
     "slow": {"multiply": {"speed": 0.6}, "group": "slows"},
     "haste": {"multiply": {"speed": 1.3}},
     "fortify": {"add": {"armour": 20, "max_health": 50}, "saved": True},
@@ -68,7 +68,9 @@ def main() -> None:
     for name, each in times.items():
         usual, worst = np.percentile(each, [50, 99])
         ratio = usual / np.median(times["off"])
-        print(f"{name}: p50 {usual:.2f} ms, p99 {worst:.2f} ms, {ratio:.2f} of the tick with it off")
+        print(
+            f"{name}: p50 {usual:.2f} ms, p99 {worst:.2f} ms, {ratio:.2f} of the tick with it off"
+        )
 
 
 if __name__ == "__main__":

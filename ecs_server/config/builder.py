@@ -91,8 +91,12 @@ class SettingsBuilder(Generic[SettingsT]):
 
         Top-level tables, such as [effects.NAME], are added to those that the game has defined.
         """
-        for path, field in schema.walk(self._root):
-            if len(path) > 1 and schema.ANY_NAME in schema.members(field):
+        defaults = schema.defaults(self._root)
+        for pattern, field in schema.walk(self._root):
+            if len(pattern) == 1 or schema.ANY_NAME not in schema.members(field):
+                continue
+            names = defaults[pattern[0]] if pattern[1] == schema.ANY_NAME else [pattern[1]]
+            for path in ((pattern[0], name, *pattern[2:]) for name in names):
                 inside = {key: at for key, at in self._places.items() if key[: len(path)] == path}
                 if not all(place.is_override for place in inside.values()):
                     table = self._table(path)

@@ -80,6 +80,7 @@ class Game:
         self.vetoes: dict[type, list[Callable[[World, Character, Any], None]]] = {}
         self.refusals: dict[type, Callable[[World, Character, Any, str], Any]] = {}
         self.speed_factors: list[Callable[[World], Any]] = []
+        self.unused_tables: list[str] = []  # of the standard modules that were left off
         self.needed: list[Game] = []
         self.included: list[Game] = []
         self.migrations: dict[int, Migration] = {}

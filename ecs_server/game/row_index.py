@@ -12,16 +12,21 @@ class RowIndex:
     def __init__(self, entities: EntityStore) -> None:
         self._entities = entities
         self._by_row = self._ids = np.zeros(0, np.uint64)
-        self._rows = np.zeros(0, np.intp)
+        self._rows, self._version = np.zeros(0, np.intp), -1
 
     def rows_of(self, ids: Array) -> Array:
         """-1 for an id that no character here has."""
+        if self._version != self._entities.version:
+            self._version = self._entities.version
+            self._sort()
+        if not len(self._ids):
+            return np.full(len(ids), -1, np.intp)
+        at = self._ids[:-1].searchsorted(ids)
+        return np.where(self._ids[at] == ids, self._rows[at], -1)
+
+    def _sort(self) -> None:
         by_row = self._entities[Identity].id * self._entities[Life].alive
-        if not np.array_equal(by_row, self._by_row):
+        if not np.array_equal(by_row, self._by_row):  # or only a component has come or gone
             rows = np.flatnonzero(by_row)
             self._rows = rows[np.argsort(by_row[rows], kind="stable")]
             self._by_row, self._ids = by_row, by_row[self._rows]
-        if not len(self._ids):
-            return np.full(len(ids), -1, np.intp)
-        at = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
-        return np.where(self._ids[at] == ids, self._rows[at], -1)

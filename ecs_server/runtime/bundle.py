@@ -80,6 +80,7 @@ class GameBundle:
         for name in self.on_demand(settings):
             whole.include(self._on_demand[name])
         whole.include(self._game)
+        whole.unused_tables = [name for name in self.tables if name not in whole.table_kinds]
         for phase in PHASES:
             whole.systems_in_order(phase)  # so that `check` finds a cycle
         for kind in whole.vetoes:  # a standard module's may be off

@@ -18,7 +18,6 @@ from ecs_server.game.record import Record
 from ecs_server.game.world import World
 from ecs_server.levels.level import Level
 from ecs_server.levels.spaces import SpaceLevels
-from ecs_server.modules import ON_DEMAND
 from ecs_server.runtime.lasting_loader import LastingLoader
 from ecs_server.runtime.level_placer import LevelPlacer
 from ecs_server.runtime.tasks import Tasks
@@ -63,9 +62,8 @@ class GameSetup:
         before = self._entities.settings
         self._entities.configure(settings)
         self._abilities.update()
-        for name in (each for module in ON_DEMAND.values() for each in module.table_kinds):
-            is_off = name not in self._game.table_kinds and name not in self._game.sections
-            if is_off and getattr(settings, name, None) and not getattr(before, name):
+        for name in self._game.unused_tables:
+            if getattr(settings, name, None) and not getattr(before, name):
                 log.warning("[%s] needs a restart, since nothing used it at start-up", name)
         if settings.movement.capsule_radius != before.movement.capsule_radius:
             self._levels.resettle(np.flatnonzero(self._world.alive))

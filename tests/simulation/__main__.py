@@ -9,6 +9,7 @@ from functools import partial
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
+from tests.simulation.modifiers import EffectsRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
 
@@ -22,6 +23,7 @@ def main(arguments=None):
     parser.add_argument("--saving", action="store_true", help="kill nodes under transactions")
     parser.add_argument("--meshes", action="store_true", help="play on meshes, with doors")
     parser.add_argument("--navigation", action="store_true", help="give NPCs random orders")
+    parser.add_argument("--effects", action="store_true", help="apply and remove random effects")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -36,6 +38,8 @@ def main(arguments=None):
         kind, flags = SavedWorld, " --saving"
     elif options.meshes:
         kind, flags = MeshRun, " --meshes"
+    elif options.effects:
+        kind, flags = EffectsRun, " --effects"
     elif options.navigation:
         kind, flags = Hunt, " --navigation"
     run = partial(simulate, trace=options.trace, kind=kind)

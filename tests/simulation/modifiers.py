@@ -93,7 +93,10 @@ def afflict(run):
         held, fresh = world.state(Twin).setdefault(target, {}), world.now + table.seconds
         stacks, end = held.get((name, source), (0, None))
         ends = {"restart": fresh, "extend": (end or 0) + table.seconds, "keep": end}
-        held[name, source] = min(stacks + 1, table.max_stacks), ends[table.refresh] if end else fresh
+        held[name, source] = (
+            min(stacks + 1, table.max_stacks),
+            ends[table.refresh] if end else fresh,
+        )
 
 
 def dispel(run):
@@ -116,5 +119,5 @@ class EffectsRun(Run):
                     seen = {each.name for each in client.session.effects(self.now, shown)}
                     true = {each.name for each in effects.running_on(world, character)}
                     self.seen["effect shown"] += len(seen)
-                    if seen != true and client.is_compact:
+                    if seen != true and client.compact:
                         yield f"{client.name} sees {seen} on {character}, which has {true}"

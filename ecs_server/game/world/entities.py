@@ -82,9 +82,9 @@ class WorldEntities(WorldBase):
 
     def rows_of(self, ids: ArrayLike) -> NDArray[np.intp]:
         """The row of the character with each id, or -1. Some may be mirrors: see `alive`."""
-        return self._row_index.rows_of(
-            np.atleast_1d(checks.fitted(ids, np.dtype(np.uint64), "an id"))
-        )
+        if not (isinstance(ids, np.ndarray) and ids.dtype == np.uint64):
+            ids = checks.fitted(ids, np.dtype(np.uint64), "an id")
+        return self._row_index.rows_of(np.atleast_1d(ids))
 
     def entity(self, entity_id: int, *, remote: bool = True) -> Character | LightEntity | None:
         """The character or light entity with this id, or None. It may be another node's."""

@@ -15,6 +15,7 @@ from ecs_server import (
 from .definition import (
     Attack,
     AttackResult,
+    DealtHits,
     Fighter,
     game,
     health_columns,
@@ -26,11 +27,13 @@ from .rules import refusals_of
 
 EARLY_SECONDS = 0.05  # jitter may bring an attack in this early; the next one waits the longer
 FAILED = "the server could not do that"
+DEAD = "you are dead"
+NO_TARGET = "there is no such target"
 
 
 @game.on_batch(Attack)
 def attack(world: World, attacks: PacketBatch[Attack]) -> None:
-    """Judge the attacks together, and strike one by one with those that land."""
+    """Judge the attacks together, and strike with those that land."""
     try:
         targets = [world.find(order.target, remote=True) for order in attacks.packets]
         refusals = _judge(world, attacks, targets)
@@ -41,11 +44,22 @@ def attack(world: World, attacks: PacketBatch[Attack]) -> None:
     ready_at, landing = world[Fighter].ready_at, attacks.rows[[not each for each in refusals]]
     cooldown = world.settings.combat.cooldown_seconds
     ready_at[landing] = np.maximum(ready_at[landing], world.now) + cooldown
+    if not is_plain(world):
+        for (attacker, order), refusal in zip(attacks, refusals, strict=True):
+            if refusal:
+                _refuse(attacker, order, refusal)
+        if len(landing):
+            _strike_together(world, attacks.where([not each for each in refusals]))
+        return
     for (attacker, order), target, refusal in zip(attacks, targets, refusals, strict=True):
-        if refusal:
+        if refusal or target is None:
             _refuse(attacker, order, refusal)
+        elif not target.remote:
+            _strike(world, attacker, order, target)
+        elif attacker[Fighter].dead:
+            _refuse(attacker, order, DEAD)
         else:
-            world.start(_strike, world, attacker, order, target)
+            _strike_together(world, PacketBatch(Attack, [attacker], [order]))
 
 
 @game.on_vetoed(Attack)
@@ -69,11 +83,11 @@ def _judge(
     is_dead = fighter.dead | (health.points == 0)
 
     causes = {  # the first that holds is the answer
-        "you are dead": is_dead[ours],
+        DEAD: is_dead[ours],
         "you are not ready yet": world.now < fighter.ready_at[ours] - EARLY_SECONDS,
         "you cannot attack yourself": exists & (theirs == ours),
         # One answer for the absent and the hidden, or attacks would find the hidden.
-        "there is no such target": ~(exists & is_seen),
+        NO_TARGET: ~(exists & is_seen),
         "that cannot be attacked": health.maximum[theirs] == 0,
         "the target is already dead": is_dead[theirs],
         "the target is out of range": np.sqrt((gaps * gaps).sum(axis=1)) > rules.range,
@@ -89,25 +103,59 @@ def _judge(
     return [answers[first] for first in np.array([*causes.values()]).argmax(axis=0).tolist()]
 
 
-async def _strike(world: World, attacker: Character, order: Attack, target: Character) -> None:
-    """Deal the damage, and answer the attacker."""
-    damage = world.settings.combat.damage
+def _strike(world: World, attacker: Character, order: Attack, target: Character) -> None:
+    """Deal the damage with no arrays, which is quicker if there are no hooks, and answer."""
     try:
         if attacker[Fighter].dead:  # from an earlier attack of the batch
-            raise Refused("you are dead")
-        if target.remote or not is_plain(world):
-            damage, killed = await strike(world, attacker, target, damage)
-        else:
-            damage, killed = land_blow(world, target, damage, attacker, MELEE)
+            raise Refused(DEAD)
+        damage, killed = land_blow(world, target, world.settings.combat.damage, attacker, MELEE)
     except Refused as refusal:
         _refuse(attacker, order, str(refusal))
+    except CharacterGone:
+        _refuse(attacker, order, NO_TARGET)
+    except Exception as error:
+        world.start(_fail, world, attacker, order, error)
+    else:
+        attacker.send(AttackResult(order.request, True, "", damage, killed))
+
+
+def _fail(world: World, attacker: Character, order: Attack, error: Exception) -> None:
+    """In a handler of its own, so that it is logged and the rest of the batch goes on."""
+    _refuse(attacker, order, FAILED)
+    raise error
+
+
+def _strike_together(world: World, attacks: PacketBatch[Attack]) -> None:
+    """Through the pipeline, as one batch of hits."""
+    try:
+        sources = [each.id for each in attacks.players]
+        outcomes = strike(world, attacks.column("target"), sources, world.settings.combat.damage)
+    except Exception:
+        for attacker, order in attacks:
+            _refuse(attacker, order, FAILED)
+        raise
+    for (attacker, order), outcome in zip(attacks, outcomes, strict=True):
+        if isinstance(outcome, DealtHits):
+            world.start(_strike_on_its_node, world, attacker, order, outcome)
+        else:
+            _answer(attacker, order, *outcome)
+
+
+async def _strike_on_its_node(
+    world: World, attacker: Character, order: Attack, hit: DealtHits
+) -> None:
+    try:
+        target = world.find(order.target, remote=True)
+        _answer(attacker, order, *await world.ask(target or order.target, hit))
     except (CharacterGone, CallFailed):
-        _refuse(attacker, order, "there is no such target")
+        _refuse(attacker, order, NO_TARGET)
     except Exception:
         _refuse(attacker, order, FAILED)
         raise
-    else:
-        attacker.send(AttackResult(order.request, True, "", damage, killed))
+
+
+def _answer(attacker: Character, order: Attack, damage: int, killed: bool, refusal: str) -> None:
+    attacker.send(AttackResult(order.request, not refusal, refusal, damage, killed))
 
 
 def _refuse(attacker: Character, order: Attack, why: str) -> None:

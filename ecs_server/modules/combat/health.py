@@ -54,36 +54,35 @@ def give_health(character: Character, points: int) -> None:
 
 def hurt(world: World, target: Character, damage: int, by: Character | None = None) -> int:
     """Take health, with no check of range or cooldown. Returns how much was taken."""
-    return take_health(world, target, damage, by, "")
-
-
-def take_health(
-    world: World, target: Character, damage: int, by: Character | None, cause: str
-) -> int:
-    """`hurt`, with a cause for `last_hits`."""
-    damage = whole_number(min(damage, MOST_HEALTH), "damage", 0, MOST_HEALTH)
     if not (by is None or isinstance(by, Character)):
         raise TypeError(f"`by` is a Character or None, not {by!r}")
-    health = _health_of(world, target)
-    if not (points := health.points) or target[Fighter].dead:
-        return 0
-    damage, killed, source = min(damage, points), damage >= points, by.id if by else 0
-    health.points = points - damage
-    target.send_to_viewers(Hit(source, target.id, damage, killed), also=by)
-    world.state(Log).at(world.tick).lone_hits.append((target.id, source, damage, killed, cause))
-    if killed:
-        kill(world, np.array([target.row]), np.array([source], np.uint64), cause, [by])
-    return damage
+    return (_take_health(world, target, damage, by, "") or (0, False))[0]
 
 
 def land_blow(
     world: World, target: Character, damage: int, by: Character | None, cause: str = ""
 ) -> tuple[int, bool]:
     """Hurt one of our characters, unless it is dead. Returns the damage, and whether it killed."""
-    damage = take_health(world, target, damage, by, cause)
-    if not damage and is_dead(world, target):
-        raise Refused("the target is already dead")
-    return damage, target[Fighter].dead
+    if outcome := _take_health(world, target, damage, by, cause):
+        return outcome
+    raise Refused("the target is already dead")
+
+
+def _take_health(
+    world: World, target: Character, damage: int, by: Character | None, cause: str
+) -> tuple[int, bool] | None:
+    """None for the dead, also if `settle_health` has yet to notice."""
+    damage = whole_number(min(damage, MOST_HEALTH), "damage", 0, MOST_HEALTH)
+    health = _health_of(world, target)
+    if not (points := health.points) or target[Fighter].dead:
+        return None
+    damage, killed, source = min(damage, points), damage >= points, by.id if by else 0
+    health.points = points - damage
+    target.send_to_viewers(Hit(source, target.id, damage, killed), also=by)
+    world.state(Log).at(world.tick).lone_hits.append((target.id, source, damage, killed, cause))
+    if killed:
+        kill(world, np.array([target.row]), np.array([source], np.uint64), cause, [by])
+    return damage, killed
 
 
 @game.answers(Blow)
@@ -148,11 +147,6 @@ def enforce_health(world: World) -> None:
         health.points[dead] = 0
         if _writes_speed(world):
             world[Pace].speed_scale[dead] = 0
-
-
-def is_dead(world: World, character: Character) -> bool:
-    """Also if its health is gone, and `settle_health` has yet to notice."""
-    return bool(character[Fighter].dead or not _health_of(world, character).points)
 
 
 def _capped_health(world: World) -> Health:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs_server import CallFailed, Character, Refused, World
+from ecs_server import CallFailed, Character, World
 
 from .definition import MOST_HEALTH, DealtHits, Fighter, Healing, Hit, game, health_columns
 from .health import kill
@@ -98,17 +98,19 @@ def is_plain(world: World) -> bool:
     )
 
 
-async def strike(
-    world: World, attacker: Character, target: Character, amount: int
-) -> tuple[int, bool]:
-    """One melee hit: the health that it took, and whether it killed. Raises Refused."""
-    blows, (refusal,) = _deal(world, _given(world, target.id, amount, attacker.id), MELEE)
-    if refusal:
-        raise Refused(refusal)
-    taken, killed, refusal = await world.ask(target, _message(blows, MELEE, quiet=False))
-    if refusal:
-        raise Refused(refusal)
-    return taken, killed
+def strike(
+    world: World, targets: ArrayLike, sources: ArrayLike, amount: int
+) -> list[tuple[int, bool, str] | DealtHits]:
+    """For each melee hit: (health taken, killed, refusal), or the message for its target's node."""
+    blows, refusals = _deal(world, _given(world, targets, amount, sources), MELEE)
+    taken, killed = np.zeros(len(refusals), np.int64), np.zeros(len(refusals), np.bool_)
+    stands, ours = refusals == "", _are_ours(world, blows.rows)
+    if (here := stands & ours).any():
+        taken[here], killed[here], refusals[here] = _land(world, blows.where(here), MELEE, False)
+    outcomes: list[Any] = [*zip(taken.tolist(), killed.tolist(), refusals.tolist(), strict=True)]
+    for at in np.flatnonzero(stands & ~ours).tolist():
+        outcomes[at] = _message(blows.where(np.array([at])), MELEE, quiet=False)
+    return outcomes
 
 
 @game.answers(DealtHits)

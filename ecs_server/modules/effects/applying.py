@@ -55,21 +55,21 @@ def apply(
     kind = state.catalog.kind_of(name)
     table, rows = state.catalog.tables[kind], world.rows_of(targets)
     ids = _each(targets, len(rows), np.uint64, "a target")
-    if np.any(sources):
+    if not (isinstance(sources, np.ndarray) and sources.dtype == np.uint64):
         world.rows_of(sources)  # it refuses what is no id
     holders = _each(sources, len(rows), np.uint64, "a source")
     seconds = (table.seconds or math.inf) if seconds is None else seconds
     times = _each(seconds, len(rows), np.float64, "seconds")
     powers = _each(strength, len(rows), np.float64, "strength")
     counts = _each(stacks, len(rows), np.float64, "stacks")
-    if not ((times >= 0) & ((times <= MAX_SECONDS) | (times == np.inf))).all():
-        raise ValueError(f"seconds is from 0 to {MAX_SECONDS:,.0f} or inf, not {seconds}")
-    if not ((powers >= 0) & (powers <= MAX_STRENGTH)).all():
+    if not _all_within(np.where(times == np.inf, 0, times), 0, MAX_SECONDS):
+        raise ValueError(f"seconds is from 0 to {MAX_SECONDS:,.0f} or inf, not {seconds!r}")
+    if not _all_within(strength, 0, MAX_STRENGTH):
         raise ValueError(f"strength is from 0 to {MAX_STRENGTH:,.0f}, not {strength!r}")
-    if not ((counts >= 1) & (counts <= MAX_STACKS) & (counts == np.floor(counts))).all():
+    if not _all_within(stacks, 1, MAX_STACKS) or (type(stacks) is not int and (counts % 1).any()):
         raise ValueError(f"stacks is a whole number from 1 to {MAX_STACKS}, not {stacks!r}")
 
-    if Attributes not in world:  # a reload has added the first table, and awaits a restart
+    if not len(rows) or Attributes not in world:  # a reload's first table awaits a restart
         return
     wanted = (ids != 0) & (times > 0)
     if table.harmful and Fighter in world:
@@ -205,3 +205,10 @@ def _each(values: ArrayLike, count: int, dtype: type, what: str) -> Array:
     result: Array = np.empty(count, dtype)
     result[:] = given
     return result
+
+
+def _all_within(values: ArrayLike, low: float, high: float) -> bool:
+    if isinstance(values, int | float):
+        return low <= values <= high
+    given: Array = np.asarray(values, np.float64)
+    return not given.size or bool(low <= given.min() and given.max() <= high)

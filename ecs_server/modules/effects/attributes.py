@@ -67,10 +67,10 @@ def _own(world: World, state: EffectState, rows: Any, index: int) -> Any:
 @game.speed_factor
 def speed(world: World) -> Array:
     """The speed attribute, and 0 for the dead. Combat then leaves `Pace.speed_scale` alone."""
-    factors = value_at(world, settled(world), slice(None), SPEED)
-    if Fighter in world:
-        factors[world[Fighter].dead] = 0
-    return factors
+    state = settled(world)
+    if state.speeds is None:
+        state.speeds = value_at(world, state, slice(None), SPEED).astype(np.float32)
+    return state.speeds * ~world[Fighter].dead if Fighter in world else state.speeds
 
 
 def write_maximum(world: World, state: EffectState) -> None:

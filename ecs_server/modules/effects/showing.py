@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_server import Character, Entered, Pace, World
+from ecs_server import Character, Entered, Identity, Pace, Query, World
 
 from .attributes import value_at
 from .definition import (
@@ -64,15 +64,15 @@ def show_effects(world: World, state: EffectState, rows: Array, slots: Array) ->
         fits = ranks < MAX_SHOWN
         shown[np.searchsorted(rows, holders[fits]), ranks[fits]] = entries[fits]
     values = shown.reshape(len(rows), -1)
-    _write(world, ShownEffects, rows, values[:, : 2 * FEW_SHOWN])
-    _write(world, MoreEffects, rows, values[:, 2 * FEW_SHOWN :])
-
-
-def _write(world: World, component: Any, rows: Array, values: Array) -> None:
-    """Only those with something to show have the component. `rows` are sorted."""
-    world[component].slots[rows] = values
     everyone = world.query(Pace)
     changed = everyone.where(np.searchsorted(everyone.rows, rows))
+    _write(world, ShownEffects, changed, rows, values[:, : 2 * FEW_SHOWN])
+    _write(world, MoreEffects, changed, rows, values[:, 2 * FEW_SHOWN :])
+
+
+def _write(world: World, component: Any, changed: Query, rows: Array, values: Array) -> None:
+    """Only those with something to show have the component. `rows` are sorted."""
+    world[component].slots[rows] = values
     has, needs = changed.has(component), values[:, 0] != 0
     if (gains := needs & ~has).any():
         changed.where(gains).add(component, slots=values[gains])
@@ -82,7 +82,7 @@ def _write(world: World, component: Any, rows: Array, values: Array) -> None:
 
 def show_attributes(world: World, state: EffectState) -> None:
     """On every tick, since the game may have written to a column that an attribute reads."""
-    if len(rows := world.query(ShownAttributes, Pace).rows):
+    if len(rows := np.flatnonzero(world[Identity].is_player & (state.owners != 0))):
         shown = world[ShownAttributes].values
         values = np.zeros((len(rows), shown.shape[1]), np.float32)
         for place, name in enumerate(state.catalog.packet.attributes):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ecs_server import Identity, World
+from ecs_server import Identity, Pace, Query, World
 
 from .definition import Array
 from .running import FREE, RunningEffects
@@ -18,6 +18,8 @@ class EffectState:
 
     def __init__(self) -> None:
         self.running = RunningEffects()
+        self.everyone: Query | None = None
+        self.speeds: Array | None = None  # the attribute, until anything changes
         self.owners = np.zeros(0, np.uint64)  # the id of the character of ours in each row
         self.sums = self.products = np.zeros((0, 0))  # by attribute, and then by row
         self.unshown = np.zeros(0, np.bool_)  # clients and saves have yet to follow a change
@@ -43,7 +45,7 @@ class EffectState:
             running.stacks[slots] = np.minimum(running.stacks[slots], new.max_stacks[kinds])
             running.ticks_at[slots] = next_ticks(new, kinds, running.ticks_at[slots], world.now)
             running.changed.append(running.row[slots])
-        self.catalog = new
+        self.catalog, self.speeds = new, None
         self.sums = np.zeros((len(new.attributes), len(self.owners)))
         self.products = np.ones_like(self.sums)
         self.maximum_is_stale[:] = True
@@ -53,6 +55,7 @@ class EffectState:
         if extra := len(owners) - len(self.owners):
             for name in ("owners", "unshown", "own_maximum", "written_maximum", "maximum_is_stale"):
                 setattr(self, name, np.pad(getattr(self, name), (0, extra)))
+            self.speeds = None
             self.sums = np.pad(self.sums, ((0, 0), (0, extra)))
             self.products = np.pad(self.products, ((0, 0), (0, extra)), constant_values=1)
         if len(rows := np.flatnonzero(owners != self.owners)):
@@ -63,6 +66,7 @@ class EffectState:
         """Work out the changed rows afresh, so that nothing is left over of what has ended."""
         rows = np.concatenate(self.running.changed)
         self.running.changed.clear()
+        self.speeds = None
         self.sums[:, rows], self.products[:, rows] = 0, 1
         self.unshown[rows] = self.maximum_is_stale[rows] = True
         if len(slots := self.slots_of(rows)):
@@ -75,7 +79,9 @@ def current(world: World) -> EffectState:
     state = world.state(EffectState)
     if not hasattr(state, "catalog") or state.catalog.settings is not world.settings:
         state.follow_settings(world)
-    state.follow_rows(world[Identity].id * world.alive)
+    if (everyone := world.query(Pace)) is not state.everyone:  # else nobody has come or gone
+        state.everyone = everyone
+        state.follow_rows(world[Identity].id * world.alive)
     return state
 
 

@@ -15,7 +15,7 @@ GUIDE = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/guides/damage.md").read_text("utf-8"), re.S
 )
 NO_COOLDOWN = {"cooldown_seconds": 0}
-TOWN = """{"regions": [{"name": "market", "kind": "town",
+TOWN = """{"ecs_level": 1, "regions": [{"name": "market", "kind": "town",
     "points": [[-500, -500], [50, -500], [50, 500], [-500, 500]]}]}"""
 
 

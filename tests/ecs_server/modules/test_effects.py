@@ -5,10 +5,8 @@ import tomllib
 import numpy as np
 import pytest
 
-from ecs_server import Component, Game, Motion, Pace, column
 from ecs.components import Records
-from ecs_server import Left
-from tests.support.paths import ROOT
+from ecs_server import Component, Game, Left, Motion, Pace, column
 from ecs_server.cli import main
 from ecs_server.config.sources import ConfigSources
 from ecs_server.game.definition import GameError
@@ -18,6 +16,7 @@ from ecs_server.modules.combat import Health, Hit
 from ecs_server.runtime.bundle import GameBundle
 from ecs_server.runtime.events import SettingsChanged
 from ecs_server.testing import Playtest
+from tests.support.paths import ROOT
 
 TABLES = {
     "slow": {"seconds": 1, "multiply": {"speed": 0.5}},
@@ -394,7 +393,9 @@ def test_the_first_table_of_a_reload_asks_for_a_restart(caplog):
 
 def test_the_guides_first_example_poisons_on_a_melee_hit():
     guide = (ROOT / "docs/guides/effects.md").read_text("utf-8")
-    tables, code = (re.search(f"```{each}\n(.*?)```", guide, re.S)[1] for each in ("toml", "python"))
+    tables, code = (
+        re.search(f"```{each}\n(.*?)```", guide, re.S)[1] for each in ("toml", "python")
+    )
     exec(code, scope := {})
     with Playtest(scope["game"], tomllib.loads(tables)) as test:
         ada, target = test.join("Ada", at=(0, 0)), wolf(test.world)
