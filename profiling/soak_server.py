@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ import probed
 import psutil
 from contenders import Compact
 from prometheus_client.samples import Sample
-from soak_swarm import COIN_SLOT, SPARE_ACCOUNTS, account_name
+from soak_swarm import COIN_SLOT, FIRST_REQUEST, SPARE_ACCOUNTS, account_name
 
 from ecs_server.config import disk
 from ecs_server.modules.inventory.definition import SLOTS
+from ecs_server.modules.inventory.forgotten import KEPT_RANGES, MAX_RANGES
 from ecs_server.modules.inventory.results import REMEMBERED
 from ecs_server.store.database import Database
 from ecs_server.store.records import LoadedCharacter, Rows
@@ -54,8 +56,14 @@ class SoakServer(Compact):
         items, counts = np.zeros((2, count, SLOTS), np.uint16)
         items[:, COIN_SLOT], counts[:, COIN_SLOT] = COIN, COINS_EACH
         position = np.random.default_rng().uniform(-reach, reach, (count, 3)) * (1, 1, 0)
-        results = [[500 + request, True, ""] for request in range(REMEMBERED)]
-        document = json.dumps({"inventory": {"floor": 499, "results": results}})
+        results = [[FIRST_REQUEST - 100 + request, True, ""] for request in range(REMEMBERED)]
+        # Forgotten ids go round from the fewest ranges to the most, so start anywhere on the way.
+        forgotten = [
+            [[FIRST_REQUEST - 200 + 2 * each] * 2 for each in range(ranges)]
+            for ranges in range(KEPT_RANGES, MAX_RANGES + 1)
+        ]
+        ledgers = [{"floor": -1, "results": results, "forgotten": each} for each in forgotten]
+        documents = [json.dumps({"inventory": each}) for each in ledgers]
         with closing(Database(self._url)) as database:
             ids = [each.id for each in self._load_all(database)]
             rows = Rows(
@@ -64,7 +72,7 @@ class SoakServer(Compact):
                 position=position.astype(np.float32),
                 yaw=np.zeros(count, np.float32),
                 columns={"Bag.item": items, "Bag.count": counts},
-                documents=dict.fromkeys(ids, document),
+                documents=dict(zip(ids, cycle(documents), strict=False)),
             )
             database.save([rows])
 

@@ -32,7 +32,7 @@ RATES = {  # a second, in the whole crowd
     "pick_up": 1.5,  # fewer than the drops, so that some piles expire
 }
 SPARE_ACCOUNTS = 300
-FIRST_REQUEST = 1000
+FIRST_REQUEST = 10**6  # so that ids keep their length, and ledgers with them
 COIN_SLOT = 1
 CLOSE_BY = 220  # UU; under inventory.reach, as positions are a cycle old
 IN_VIEW = 2000  # UU

@@ -6,6 +6,9 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 
+YOUNG_OBJECTS = 2000, 3000  # in generations 0 and 1, past which each is collected
+YOUNG_UPDATES = 4  # between two counts of them
+UNATTENDED_OBJECTS = 20_000  # made between two ticks, past which Python collects the young itself
 CHECK_SECONDS = 60
 INTERVAL_SECONDS = 3600  # between collections, while anyone is playing
 SLICE_OBJECTS = 500  # that are collected between two ticks
@@ -25,15 +28,17 @@ def postpone_full_collections() -> None:
 class GarbageCollector:
     """Collects old objects only when memory has grown, and in slices while anyone plays.
 
-    Young objects are collected as usual.
+    It also collects the young ones. Python would go by objects made less objects freed, so in steady
+    play it lets tens of thousands pile up for one long pause.
     """
 
     def __init__(self, now: float) -> None:
         gc.collect()
         gc.freeze()  # what exists by now lives for good
-        gc.set_threshold(*gc.get_threshold()[:2], 2**30)
+        gc.set_threshold(UNATTENDED_OBJECTS, gc.get_threshold()[1], 2**30)
         self._blocks = self._blocks_after_whole = sys.getallocatedblocks()
         self._collected_at = self._checked_at = now
+        self._updates = 0
         self._slices: Iterator[bool] | None = None
 
     @property
@@ -46,6 +51,9 @@ class GarbageCollector:
 
     def update(self, now: float, anyone_playing: bool) -> None:
         """Call it between ticks. While anyone plays, a collection begins at most once an hour."""
+        self._updates += 1
+        if not self._updates % YOUNG_UPDATES and len(gc.get_objects(0)) > YOUNG_OBJECTS[0]:
+            gc.collect(1 if len(gc.get_objects(1)) > YOUNG_OBJECTS[1] else 0)
         if self._slices:
             if not next(self._slices, False):
                 self._slices = None

@@ -12,6 +12,7 @@ from net.session.connection import Connection
 
 MAX_PACKETS_A_TICK = 64  # from one connection; the rest wait, so that a flood costs only its sender
 MAX_BATCH = 128  # packets for one call of a handler, which nothing interrupts
+BUSY_TICKS = 8  # that a server gathers for after it was last busy, since packets come in waves
 # These are cheap, and useless when late, so a connection's first two of a tick skip the queue.
 _UNBUDGETED = wire.C_PING, wire.C_UDP_CONFIRM
 
@@ -30,7 +31,8 @@ class InboundScheduler:
         self.waiting: OrderedDict[Connection, None] = OrderedDict()  # longest wait first
         self.gathered: dict[Connection, float] = {}  # each with the time that its packet came
         self._budget = budget
-        self._senders = self._senders_before = 0  # of game packets: since the last tick, and before
+        self._senders = 0  # of game packets, since the last tick
+        self._busy_ticks = 0  # that gathering goes on for
         self._active: dict[Connection, None] = {}  # sent something since the last tick
 
     def take(
@@ -48,7 +50,9 @@ class InboundScheduler:
         is_game_packet = packet[0] >= wire.FIRST_GAME_ID
         if is_game_packet and not (has_turn or connection.has_played or self.waiting):
             self._senders += 1
-            if max(self._senders, self._senders_before) > network.gather_above:
+            if self._senders > network.gather_above:
+                self._busy_ticks = BUSY_TICKS
+            if self._busy_ticks:
                 self.gathered[connection] = now
                 return None
         is_free = packet[0] in _UNBUDGETED and connection.handled < 2
@@ -81,7 +85,7 @@ class InboundScheduler:
     def begin_tick(self) -> Iterator[Connection]:
         """Reset the counts of handled packets, and yield the connections with input left over."""
         active, self._active = self._active, {}
-        self._senders_before, self._senders = self._senders, 0
+        self._senders, self._busy_ticks = 0, max(self._busy_ticks - 1, 0)
         for each in active:
             each.handled, each.has_played = 0, False
             is_queued = each in self.waiting or each in self.gathered

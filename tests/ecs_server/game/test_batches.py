@@ -111,7 +111,8 @@ def test_packets_wait_for_each_other_only_while_many_send():
     office = Office(4, gather_above=2)
     assert office.handled("a1", "a2", "a3", "b1") == [["a1"], ["a2"], ["a3"], ["b1"]]
     assert office.handled("a1", "b1", "c1", "d1") == [["a1"], ["b1"], ["c1", "d1"]]
-    assert office.handled("a1", "b1") == [["a1", "b1"]]
+    for _ in range(inbound.BUSY_TICKS - 1):
+        assert office.handled("a1", "b1") == [["a1", "b1"]]
     assert office.handled("a1", "b1") == [["a1"], ["b1"]]
 
 

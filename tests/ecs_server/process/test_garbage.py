@@ -62,3 +62,17 @@ for now, anyone_playing, growth in ((4000, False, 2), (12000, True, 10)):
     assert not watched()
 assert len(whole) == 2
 """)
+
+
+def test_young_objects_do_not_pile_up_while_each_replaces_an_old_one():
+    run("""
+kept = [[] for _ in range(50_000)]
+gc.collect(1)
+watched = weakref.ref(ring(3))
+for tick in range(500):
+    for place in range(100 * tick, 100 * tick + 100):
+        kept[place] = []
+    collect(1)
+    assert len(gc.get_objects(0)) + len(gc.get_objects(1)) < 8000
+assert not watched()
+""")
