@@ -14,6 +14,7 @@ from ecs_server.game.players import PlayerRecord
 from ecs_server.game.storage.tables import CharacterTable
 from ecs_server.persistence.documents import Documents
 from ecs_server.persistence.drafts import BatchDraft, Change
+from ecs_server.persistence.group_draft import GroupDraft
 from ecs_server.persistence.raw_columns import as_bytes
 from ecs_server.persistence.saved_instances import (
     INSTANCE_COLUMN,
@@ -127,14 +128,18 @@ class CharacterStates:
         """These rows' characters as a transaction will leave them."""
         return self.with_changes(self.take(np.array([*changes]), ()), [*changes.values()])
 
-    def take_batch(
-        self, shared: Sequence[Sequence[BatchDraft]], alone: Sequence[BatchDraft]
-    ) -> list[Rows]:
-        """As their transactions will leave them. Each of `shared` is written all or not at all."""
-        parts = [*map(self._take_drafts, shared)]
-        if alone:
-            parts.append(self._take_drafts(alone)._replace(together=False))
+    def take_batch(self, transactions: Sequence[list[BatchDraft] | GroupDraft]) -> list[Rows]:
+        """As each transaction will leave them. All who are saved by themselves share one part."""
+        lists = [each for each in transactions if isinstance(each, list)]
+        groups = [each for each in transactions if isinstance(each, GroupDraft)]
+        parts = [self._take_drafts(drafts) for drafts in lists if len(drafts) > 1]
+        if (alone := [drafts[0] for drafts in lists if len(drafts) == 1]) or groups:
+            parts.append(self._take_drafts(alone, groups)._replace(together=False))
         return parts
+
+    def to_save(self, group: GroupDraft) -> Array:
+        """The places in the group of those who have an account, and have changed."""
+        return np.flatnonzero(group.is_changed & self._entities[Stored].has_account[group.rows])
 
     def of_accounts(self, drafts: list[BatchDraft]) -> list[BatchDraft]:
         """Those that have an account."""
@@ -161,12 +166,25 @@ class CharacterStates:
             rows.documents[ids[index]] = self._migrations.stamp(change.document)
         return rows._replace(together=True)
 
-    def _take_drafts(self, drafts: Sequence[BatchDraft]) -> Rows:
-        rows = self.take_changed({each.row: each.change for each in drafts})
+    def _take_drafts(self, drafts: Sequence[BatchDraft], groups: Sequence[GroupDraft] = ()) -> Rows:
+        saved = [(group, self.to_save(group)) for group in groups]
+        everyone = [
+            np.array([each.row for each in drafts], np.intp),
+            *(g.rows[at] for g, at in saved),
+        ]
+        rows = self.take(np.concatenate(everyone), ())
+        rows = self.with_changes(rows, [each.change for each in drafts])
         views: dict[str, Array] = {}
         for index, draft in enumerate(drafts):
             for key, value in draft.raw.items():
                 if key not in views:
                     views[key] = as_bytes(rows.columns[key])
                 views[key][index] = value
+        first = len(drafts)
+        for group, places in saved:
+            part, first = slice(first, first + len(places)), first + len(places)
+            for key, (differs, values) in group.values.items():
+                rows.columns[key][part][differs[places]] = values[places[differs[places]]]
+            texts = [self._migrations.stamp(group.texts[each]) for each in places.tolist()]
+            rows.documents.update(zip(rows.ids[part].tolist(), texts, strict=True))
         return rows

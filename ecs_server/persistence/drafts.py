@@ -228,6 +228,15 @@ class BatchDraft(Draft):
         return self._entities.version == self._version or self.entity in self._entities
 
 
+def run_change(function: Callable[[], T]) -> T:
+    """Call a transaction's function."""
+    result = function()
+    if isinstance(result, CoroutineType):
+        result.close()
+        raise TypeError("a transaction's function cannot be async")
+    return result
+
+
 def rehearse(function: Callable[[], T], drafts: Sequence[Draft]) -> T:
     """Run the function, give each draft its `change`, and leave them all as they were."""
     begun = []
@@ -235,10 +244,7 @@ def rehearse(function: Callable[[], T], drafts: Sequence[Draft]) -> T:
         for draft in drafts:
             draft.begin()
             begun.append(draft)
-        result = function()
-        if isinstance(result, CoroutineType):
-            result.close()
-            raise TypeError("a transaction's function cannot be async")
+        result = run_change(function)
         for draft in drafts:
             draft.note_change()
         return result

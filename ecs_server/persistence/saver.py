@@ -24,6 +24,7 @@ from ecs_server.game.registry import CharacterRegistry
 from ecs_server.persistence.character_states import CharacterStates, Stored
 from ecs_server.persistence.documents import Documents
 from ecs_server.persistence.drafts import BatchDraft
+from ecs_server.persistence.group_draft import GroupDraft
 from ecs_server.persistence.saved_state import PendingState
 from ecs_server.store.records import LoadedCharacter, Rows, SavedState
 
@@ -39,9 +40,14 @@ BUSY_BATCH = 4  # transactions; after so many, the next batch waits `store.batch
 class Staged(NamedTuple):
     """A transaction that waits for the store."""
 
-    drafts: list[BatchDraft]
+    rows: list[int]  # of its characters that are to be written
+    drafts: list[BatchDraft] | GroupDraft
     durable: Promise
-    together: bool  # or else the store may refuse some of its characters, and take the rest
+
+    @property
+    def together(self) -> bool:
+        """Whether several are written, all or not at all."""
+        return isinstance(self.drafts, list) and len(self.rows) > 1
 
 
 class DisownedBecause(Enum):
@@ -140,19 +146,25 @@ class Saver:
         stored.has_account[row] = False
         self._documents.remove(row)
 
-    def stage(self, drafts: list[BatchDraft], together: bool = True) -> Promise:
-        """Put a transaction into the next batch. The promise settles once it is durable.
+    def stage(self, drafts: list[BatchDraft]) -> Promise:
+        """Put a transaction into the next batch. The promise settles once it is durable."""
+        drafts = self._states.of_accounts(drafts)
+        return self._stage(Staged([each.row for each in drafts], drafts, Promise()))
 
-        If it is not `together`, the promise gives any rows that the store refused.
-        """
-        durable, drafts = Promise(), self._states.of_accounts(drafts)
-        if not drafts:
-            durable.settle()
+    def stage_group(self, group: GroupDraft) -> Promise:
+        """As `stage`. The store may refuse only some, and the promise then gives their rows."""
+        return self._stage(
+            Staged(group.rows[self._states.to_save(group)].tolist(), group, Promise())
+        )
+
+    def _stage(self, staged: Staged) -> Promise:
+        if not staged.rows:
+            staged.durable.settle()
         elif self.trouble:
-            durable.settle(error=CallFailed(self.trouble))
+            staged.durable.settle(error=CallFailed(self.trouble))
         else:
-            self._staged.append(Staged(drafts, durable, together and len(drafts) > 1))
-        return durable
+            self._staged.append(staged)
+        return staged.durable
 
     def stop_gathering(self) -> None:
         """Have the next batch start as soon as it can."""
@@ -191,10 +203,9 @@ class Saver:
         staged: list[Staged] = []
         while self._staged and (len(staged) < LEAST_STAGED or self._steps.take()):
             staged.append(self._staged.popleft())
-        shared = [each.drafts for each in staged if each.together]
-        alone = [draft for each in staged if not each.together for draft in each.drafts]
-        parts += self._states.take_batch(shared, alone)
-        if len(shared) + len(alone) >= BUSY_BATCH and not self._staged:
+        parts += self._states.take_batch([each.drafts for each in staged])
+        count = sum(1 if each.together else len(each.rows) for each in staged)
+        if count >= BUSY_BATCH and not self._staged:
             self._gather_until = now + self._entities.settings.store.batch_interval_ms / 1000
         if parts:
             self._writing = staged
@@ -234,14 +245,14 @@ class Saver:
                 self.trouble = None
                 log.info("the store works again")
             refused = [
-                {draft.row for draft in each.drafts if self._id(draft.row) in fenced}
+                {row for row in each.rows if self._id(row) in fenced}
                 if fenced and not each.durable.settled
                 else set()
                 for each in staged
             ]
             self._disown_the_fenced(parts, fenced)
             for each, left_out in zip(staged, refused, strict=True):
-                is_refused = left_out and (each.together or len(left_out) == len(each.drafts))
+                is_refused = left_out and (each.together or len(left_out) == len(each.rows))
                 refusal = CallFailed("the store refused it") if is_refused else None
                 each.durable.settle(left_out, refusal)
         self._writing = None
@@ -272,8 +283,8 @@ class Saver:
         if self._shares_store:
             # Another node may load one of a pair as committed, and then rewriting the other would
             # copy what was traded. So both go back to what the store has.
-            for draft in [draft for each in in_doubt if each.together for draft in each.drafts]:
-                self.disown(draft.row, DisownedBecause.IN_DOUBT)
+            for row in [row for each in in_doubt if each.together for row in each.rows]:
+                self.disown(row, DisownedBecause.IN_DOUBT)
         waiting, self._staged = [*in_doubt, *self._staged], deque()
         for each in waiting:
             each.durable.settle(error=CallFailed(cause))

@@ -5,13 +5,14 @@ from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
-from ecs.entities import Entity
+from ecs.entities import Array, Entity
 from ecs.signal import Signal
 from ecs_server.game.components import is_optional
 from ecs_server.game.events import CallFailed, CharacterGone
 from ecs_server.game.ports import Scheduler
 from ecs_server.persistence.documents import Documents
 from ecs_server.persistence.drafts import BatchDraft, Change, EntityDraft, EntityValues, rehearse
+from ecs_server.persistence.group_draft import GroupDraft
 from ecs_server.persistence.raw_columns import RawColumns
 from ecs_server.persistence.row_queues import Request, RowQueues, releasing
 from ecs_server.persistence.saver import Saver
@@ -26,13 +27,19 @@ class Transactions:
     """
 
     def __init__(
-        self, characters: EntityValues, documents: Documents, saver: Saver, scheduler: Scheduler
+        self,
+        characters: EntityValues,
+        documents: Documents,
+        saved_columns: Callable[[], dict[str, Array]],
+        saver: Saver,
+        scheduler: Scheduler,
     ) -> None:
         self.row_freed: Signal[int] = Signal()  # a closed row, when its last transaction ends
         self._characters, self._documents = characters, documents
         table, components = characters.table, characters.components.values()
         self._columns = RawColumns(table.entities, components)
         self._optional = EntityValues(table, filter(is_optional, components))
+        self._saved_columns = saved_columns
         self._saver, self._scheduler = saver, scheduler
         self._closed: set[int] = set()
         self._turns, self._locks = RowQueues(), RowQueues()
@@ -169,17 +176,16 @@ class Transactions:
     async def _transact_each(
         self, change: Callable[[], object], entities: Sequence[Entity]
     ) -> list[bool]:
-        drafts = []
         for entity in entities:
             self._check_present(entity)
-            drafts.append(BatchDraft(self._columns, self._optional, entity, self._documents))
-        rehearse(change, drafts)
-        changed = [each for each in drafts if each.is_changed]
-        refused = await self._saver.stage(changed, together=False) or ()
-        for draft in changed:
-            if draft.row not in refused:
-                draft.apply()
-        return [each.row not in refused for each in drafts]
+        rows = [each.row for each in entities]
+        group = GroupDraft(
+            self._characters.table.entities, self._saved_columns, self._documents, rows
+        )
+        group.rehearse(change)
+        refused = await self._saver.stage_group(group) or ()
+        group.apply(refused)
+        return [row not in refused for row in rows]
 
     async def _transact(
         self,

@@ -71,6 +71,6 @@ class SavingStage:
         # Transactions.
         characters = EntityValues(base.characters, game.components.values())
         lights = EntityValues(base.lights, game.components.values())
-        self.transactions = Transactions(characters, documents, saver, tasks)
+        self.transactions = Transactions(characters, documents, states.columns, saver, tasks)
         self.parties = Parties(entities, characters, lights, documents, states, saver, lasting)
         self.committer = Committer(store, calls, tasks)

@@ -7,7 +7,7 @@ import pytest
 
 from ecs.components import Ownership
 from ecs.work_budget import WorkBudget
-from ecs_server import Game, PacketBatch, Vector3
+from ecs_server import Component, Game, PacketBatch, Vector3, column
 from ecs_server.testing import Playtest
 from net.protocol import wire
 from net.protocol.wire import Reason
@@ -87,6 +87,41 @@ def test_the_guides_gifts_are_saved_but_for_one_that_the_store_refuses(guide, tm
         test.kill()
     with Playtest(guide.game, store=url) as test:
         assert [test.join(name).character[guide.Purse].coins for name in "ac"] == [9, 10]
+
+
+def test_transact_each_covers_documents_and_optional_components_and_spares_other_changes(tmp_path):
+    game, url = Game(), f"sqlite:///{tmp_path}/world.db"
+
+    @game.component(optional=True)
+    class Blessed(Component):
+        level = column(np.int32, persist=True)
+
+    def bless():
+        ada.add(Blessed, level=3)
+        bob.remove(Blessed)
+        bob.document["fallen"] = True
+
+    def blessed():
+        return [(each.name, each[Blessed].level) for each in world.entities(world.query(Blessed))]
+
+    async def meanwhile():
+        assert (blessed(), bob.document) == ([("b", 1), ("c", 1)], {})
+        cy[Blessed].level, bob.document["seen"] = 2, True
+
+    with Playtest(game, store=url) as test:
+        world, (ada, bob, cy) = test.world, [test.join(name).character for name in "abc"]
+        bob.add(Blessed, level=1)
+        cy.add(Blessed, level=1)
+        with pytest.raises(ZeroDivisionError):
+            test.wait(world.transact_each(lambda: (bless(), 1 / 0), [ada, bob, cy]))
+        world.start(world.transact_each, bless, [ada, bob, cy])
+        test.wait(meanwhile())
+        test.run(0.2)
+        assert (blessed(), bob.document) == ([("a", 3), ("c", 2)], {"fallen": True, "seen": True})
+        test.kill()
+    with Playtest(game, store=url) as test:
+        world, (ada, bob) = test.world, [test.join(name).character for name in "ab"]
+        assert (blessed(), bob.document["fallen"]) == ([("a", 3)], True)
 
 
 def test_transact_each_takes_each_of_our_players_once():
