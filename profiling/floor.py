@@ -19,7 +19,7 @@ from ecs_server import cli
 from ecs_server.app import server, startup
 from ecs_server.core.ticker import Ticker
 from net.protocol.batch import Batch, Outbox
-from net.transport import mmsg, tcp
+from net.transport import direct_writes, mmsg
 from net.transport.udp_batched import SLOT_BYTES, BatchedUdp
 
 
@@ -48,7 +48,10 @@ class FloorServer(server.Server):
         with self._udp._socket.dup() as sock:
             self._udp.close()
             endpoint, call = mmsg.Endpoint(sock.fileno(), False, False), mmsg.Call.allocate()
-            descriptors, ticker = self._entities[tcp.Direct].descriptor, Ticker(time.monotonic())
+            descriptors, ticker = (
+                self._entities[direct_writes.Direct].descriptor,
+                Ticker(time.monotonic()),
+            )
             for datagrams, streams in cycle(self._captured):
                 while not ticker.claim(time.monotonic(), tick_rate):
                     time.sleep(max(ticker.due_at - time.monotonic(), 0))
@@ -57,7 +60,9 @@ class FloorServer(server.Server):
                 while mmsg.receive_waiting(endpoint, self._slots, call) == mmsg.MESSAGES_A_CALL:
                     pass
                 mmsg.send_batch(endpoint, datagrams, call, True)
-                tcp.write_streams(descriptors, streams, np.zeros(len(streams.size), np.int64))
+                direct_writes.write_streams(
+                    descriptors, streams, np.zeros(len(streams.size), np.int64)
+                )
 
 
 if __name__ == "__main__":

@@ -146,6 +146,7 @@ class Server:
                 with metrics.time_phase("cluster_in"):
                     node.receive(now)
             self._walkers.steer(now)
+            self._tcp.finish_sending()
             outbox = self._udp.outbox()
             received = self._udp.receive() + self._websockets.receive()
             streams = self._core.tick(

@@ -28,8 +28,8 @@ def postpone_full_collections() -> None:
 class GarbageCollector:
     """Collects old objects only when memory has grown, and in slices while anyone plays.
 
-    It also collects the young ones. Python would go by objects made less objects freed, so in steady
-    play it lets tens of thousands pile up for one long pause.
+    It also collects the young ones. Python would go by objects made less objects freed, so in
+    steady play it lets tens of thousands pile up for one long pause.
     """
 
     def __init__(self, now: float) -> None:

@@ -68,7 +68,8 @@ class Connection:
     inbound: PacketStream = field(default_factory=PacketStream)
     next_packet: tuple[int, Reader] | None = None  # taken from `inbound`, and waiting its turn
     unread_since: float = 0  # all that it sent before then has been handled
-    handled: int = 0  # packets since the last tick
+    counted_tick: int = -1
+    handled: int = 0  # packets since that tick
     has_played: bool = False  # one of those was a game packet
     challenges: Challenges = field(default_factory=Challenges)
 

@@ -33,19 +33,27 @@ class InboundScheduler:
         self._budget = budget
         self._senders = 0  # of game packets, since the last tick
         self._busy_ticks = 0  # that gathering goes on for
-        self._active: dict[Connection, None] = {}  # sent something since the last tick
+        self._ticks = 0
+        self._put_off: dict[Connection, None] = {}  # to be looked at again on the next tick
 
     def take(
         self, connection: Connection, has_turn: bool, network: NetworkSettings, now: float
     ) -> tuple[int, Reader] | None:
         """The id and body of the connection's next packet, if it may be handled now."""
-        self._active[connection] = None
-        # What follows C_EnterGame waits for its answer.
-        if connection.admitting or connection in self.gathered:
+        if connection in self.gathered:
+            return None
+        if connection.admitting:  # what follows C_EnterGame waits for its answer
+            self._put_off[connection] = None
             return None
         packet = connection.next_packet or connection.inbound.pop(network.max_packet_size)
         connection.next_packet = packet
-        if packet is None or connection.handled >= MAX_PACKETS_A_TICK:
+        if packet is None:
+            return None
+        if connection.counted_tick != self._ticks:
+            connection.counted_tick, connection.handled = self._ticks, 0
+            connection.has_played = False
+        if connection.handled >= MAX_PACKETS_A_TICK:
+            self._put_off[connection] = None
             return None
         is_game_packet = packet[0] >= wire.FIRST_GAME_ID
         if is_game_packet and not (has_turn or connection.has_played or self.waiting):
@@ -84,16 +92,15 @@ class InboundScheduler:
 
     def begin_tick(self) -> Iterator[Connection]:
         """Reset the counts of handled packets, and yield the connections with input left over."""
-        active, self._active = self._active, {}
+        put_off, self._put_off, self._ticks = self._put_off, {}, self._ticks + 1
         self._senders, self._busy_ticks = 0, max(self._busy_ticks - 1, 0)
-        for each in active:
-            each.handled, each.has_played = 0, False
+        for each in put_off:
             is_queued = each in self.waiting or each in self.gathered
             if each.open and not is_queued and (each.next_packet or len(each.inbound)):
                 yield each
 
     def remove(self, connection: Connection) -> None:
         """Forget a connection that has closed."""
-        self._active.pop(connection, None)
+        self._put_off.pop(connection, None)
         self.waiting.pop(connection, None)
         self.gathered.pop(connection, None)

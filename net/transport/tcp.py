@@ -5,30 +5,21 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from ssl import SSLContext
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
-from ecs.entities import Array, EntityStore, column
-from ecs.kernels import kernel
+from ecs.entities import Array, EntityStore
 from ecs.signal import Signal
 from net.protocol.batch import Batch
 from net.session.sessions import Sessions
-from net.transport import libc
-from net.transport.libc import address_of
+from net.transport.direct_writes import BUFFERED, Direct, WriterThread, write_streams
 from net.transport.listen import BACKLOG, limit_unsent
 
 LINGER_SECONDS = 1.0  # for S_Disconnect to arrive before the connection is cut
-BUFFERED = -1
 SMALL_BYTES = 1024  # a player's output up to this size waits for the end of the event loop's turn
 FEW_WRITES = 4  # more than this many of those repay a call of the kernel
-
-
-class Direct(NamedTuple):
-    """The socket that a kernel may write each session's output to, bypassing the event loop."""
-
-    # The socket may be written directly only while the event loop holds nothing back for it.
-    descriptor: Array = column(np.int32, default=BUFFERED)
+MANY_WRITES = 64  # in a tick; more than this many repay a thread
 
 
 class TcpTransport:
@@ -50,6 +41,7 @@ class TcpTransport:
         self._holding: dict[TcpPeer, None] = {}  # those with small writes that wait
         self._handshakes: dict[asyncio.Task[None], None] = {}  # oldest first
         self._native, self._tls = native, tls
+        self._is_direct, self._writer = native and not tls, WriterThread()
 
     async def accept_from(self, listener: socket.socket) -> Callable[[], object]:
         """Start accepting, and return the way to stop."""
@@ -60,23 +52,43 @@ class TcpTransport:
         return server.close
 
     def send(self, streams: Batch) -> None:
-        """Write each session's bytes. What a socket cannot take now goes to the event loop."""
-        self._write_held()  # which came first
-        self._write(streams)
+        """Write each session's bytes. What a socket cannot take now goes to the event loop.
 
-    def _write(self, streams: Batch) -> None:
-        rows = streams.peer[:, 0]
-        if self._native and not self._tls:
+        `streams` must stay as it is until `finish_sending`.
+        """
+        self._write_held()  # which came first
+        self._write(streams, in_thread=len(streams.size) > MANY_WRITES)
+
+    def finish_sending(self) -> None:
+        """Wait until the last `send` has been written."""
+        self._writer.finish()
+
+    def _write(self, streams: Batch, in_thread: bool = False) -> None:
+        self._writer.finish()
+        if self._is_direct:
             self._update_descriptors()  # on every tick, or thousands could pile up for one
-        if not len(rows):
+        if not len(rows := streams.peer[:, 0]):
             return
-        sent = np.zeros(len(rows), np.int64)
-        if self._native and not self._tls:
-            write_streams(self._entities[Direct].descriptor, streams, sent)
-        for index in np.flatnonzero(sent < streams.size).tolist():
-            if connection := self._sessions.by_row.get(int(rows[index])):
+        descriptors, sent = self._entities[Direct].descriptor, np.zeros(len(rows), np.int64)
+        if self._is_direct and in_thread:
+            is_direct = descriptors[rows] != BUFFERED
+            self._write_rest(streams, sent, np.flatnonzero(~is_direct))
+            ours = Batch(streams.data, *(each[is_direct] for each in streams[1:]))
+            peers = (self._sessions.by_row[row].peer for row in ours.peer[:, 0].tolist())
+            self._writer.begin(descriptors, ours, [cast(TcpPeer, each).hand_over for each in peers])
+            return
+        if self._is_direct:
+            write_streams(descriptors, streams, sent)
+        self._write_rest(streams, sent, np.flatnonzero(sent < streams.size))
+
+    def _write_rest(self, streams: Batch, sent: Array, indexes: Array) -> None:
+        for index in indexes.tolist():
+            if connection := self._sessions.by_row.get(int(streams.peer[index, 0])):
                 peer, rest = connection.peer, streams.payload(index)[sent[index] :]
-                peer.write_now(rest) if isinstance(peer, TcpPeer) else peer.write(rest)
+                if self._is_direct and isinstance(peer, TcpPeer):
+                    peer.hand_over(rest)  # `write` would hold it again
+                else:
+                    peer.write(rest)
 
     def _hold(self, peer: "TcpPeer") -> None:
         if not self._holding:
@@ -105,6 +117,7 @@ class TcpTransport:
             self._written,
             self.event_handled,
             self._hold if self._native else None,
+            self._writer,
         )
 
     async def _accept_with_retries(self, listener: socket.socket) -> None:
@@ -161,10 +174,11 @@ class TcpPeer(asyncio.Protocol):
         written_peers: set["TcpPeer"],
         event_handled: Signal[None],
         hold: Callable[["TcpPeer"], None] | None,
+        writer: WriterThread,
     ) -> None:
         self._entities, self._sessions, self._clock = entities, sessions, clock
         self._open_peers, self._written_peers = open_peers, written_peers
-        self._event_handled, self._hold = event_handled, hold
+        self._event_handled, self._hold, self._writer = event_handled, hold, writer
         self._reading = True
         self._ending = "closed"
         self._held = bytearray()
@@ -194,6 +208,7 @@ class TcpPeer(asyncio.Protocol):
         self._event_handled.emit(None)
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._writer.finish()  # the descriptor may be another client's from now on
         self._sessions.forget(self.connection, self._ending)
         self._open_peers.discard(self)
         self._written_peers.discard(self)
@@ -227,7 +242,7 @@ class TcpPeer(asyncio.Protocol):
             self._held += data
             self._hold(self)
         else:
-            self.write_now(data)
+            self.hand_over(self.take_held() + data)
 
     def take_held(self) -> bytes:
         """The bytes that wait here, which the caller is to send."""
@@ -237,13 +252,10 @@ class TcpPeer(asyncio.Protocol):
 
     def write_held(self) -> None:
         """Hand the bytes that wait here to the event loop."""
+        self._writer.finish()
         if self._held and self in self._open_peers:
-            self._hand_over(self.take_held())
+            self.hand_over(self.take_held())
             self._report_congestion()
-
-    def write_now(self, data: bytes) -> None:
-        """As `write`, but only TLS makes it wait."""
-        self.write(data) if self._encrypted else self._hand_over(self.take_held() + data)
 
     def _report_congestion(self) -> None:
         high_water = self._entities.settings.network.send_buffer_size // 4
@@ -252,7 +264,9 @@ class TcpPeer(asyncio.Protocol):
             self._congested = congested
             self._sessions.set_congested(self.connection, congested)
 
-    def _hand_over(self, data: bytes) -> None:
+    def hand_over(self, data: bytes) -> None:
+        """Give the event loop these bytes, ahead of any that wait here."""
+        self._writer.finish()
         if self._transport.is_closing():
             return
         self._transport.write(data)
@@ -286,22 +300,6 @@ class TcpPeer(asyncio.Protocol):
     def _abort(self) -> None:
         if self in self._open_peers:
             self._transport.abort()
-
-
-@kernel
-def write_streams(descriptors: Array, streams: Batch, sent: Array) -> None:
-    """Write each message to its socket, and put the bytes written in `sent`.
-
-    Errors are ignored here. The event loop gets the unsent bytes, and meets the error itself.
-    """
-    for index in range(len(sent)):
-        descriptor = descriptors[streams.peer[index, 0]]
-        if descriptor != BUFFERED:
-            start = address_of(streams.data) + streams.start[index]
-            flags = libc.MSG_DONTWAIT | libc.MSG_NOSIGNAL
-            sent[index] = max(libc.send(descriptor, start, streams.size[index], flags), 0)
-            if sent[index] < streams.size[index]:
-                descriptors[streams.peer[index, 0]] = BUFFERED  # nothing may overtake the rest
 
 
 def warm_up() -> None:
