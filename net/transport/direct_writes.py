@@ -25,7 +25,7 @@ class Direct(NamedTuple):
 
 
 class WriterThread:
-    """Makes a tick's writes while the main thread goes on.
+    """Makes many writes while the main thread goes on.
 
     Call `finish` before anything else writes to one of those sockets or closes it, and before the
     batch's memory is used again.

@@ -19,7 +19,7 @@ from net.transport.listen import BACKLOG, limit_unsent
 LINGER_SECONDS = 1.0  # for S_Disconnect to arrive before the connection is cut
 SMALL_BYTES = 1024  # a player's output up to this size waits for the end of the event loop's turn
 FEW_WRITES = 4  # more than this many of those repay a call of the kernel
-MANY_WRITES = 64  # in a tick; more than this many repay a thread
+MANY_WRITES = 64  # at once; more than this many repay a thread
 
 
 class TcpTransport:
@@ -42,6 +42,7 @@ class TcpTransport:
         self._handshakes: dict[asyncio.Task[None], None] = {}  # oldest first
         self._native, self._tls = native, tls
         self._is_direct, self._writer = native and not tls, WriterThread()
+        self._is_sending = False  # the writer may have a tick's output, and not answers
 
     async def accept_from(self, listener: socket.socket) -> Callable[[], object]:
         """Start accepting, and return the way to stop."""
@@ -57,20 +58,23 @@ class TcpTransport:
         `streams` must stay as it is until `finish_sending`.
         """
         self._write_held()  # which came first
-        self._write(streams, in_thread=len(streams.size) > MANY_WRITES)
+        self._write(streams)
+        self._is_sending = True
 
     def finish_sending(self) -> None:
         """Wait until the last `send` has been written."""
-        self._writer.finish()
+        if self._is_sending:
+            self._writer.finish()
 
-    def _write(self, streams: Batch, in_thread: bool = False) -> None:
+    def _write(self, streams: Batch) -> None:
         self._writer.finish()
+        self._is_sending = False
         if self._is_direct:
             self._update_descriptors()  # on every tick, or thousands could pile up for one
         if not len(rows := streams.peer[:, 0]):
             return
         descriptors, sent = self._entities[Direct].descriptor, np.zeros(len(rows), np.int64)
-        if self._is_direct and in_thread:
+        if self._is_direct and len(rows) > MANY_WRITES:
             is_direct = descriptors[rows] != BUFFERED
             self._write_rest(streams, sent, np.flatnonzero(~is_direct))
             ours = Batch(streams.data, *(each[is_direct] for each in streams[1:]))
