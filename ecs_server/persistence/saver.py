@@ -94,6 +94,7 @@ class Saver:
         self._staged: deque[Staged] = deque()
         self._writing: list[Staged] | None = None  # in the batch under way
         self._gather_until = 0.0  # a commit costs as much as dozens of transactions in it
+        self._group_seconds = 0.0  # by which a group may end that wait early
         self._sent_at = self._everyone_at = self._updated_at = 0.0
         registry.removing.connect(self._on_removing)
 
@@ -153,6 +154,8 @@ class Saver:
 
     def stage_group(self, group: GroupDraft) -> Promise:
         """As `stage`. The store may refuse only some, and the promise then gives their rows."""
+        if self._scheduler.seconds >= self._gather_until - self._group_seconds:
+            self.stop_gathering()
         return self._stage(
             Staged(group.rows[self._states.to_save(group)].tolist(), group, Promise())
         )
@@ -206,7 +209,11 @@ class Saver:
         parts += self._states.take_batch([each.drafts for each in staged])
         count = sum(1 if each.together else len(each.rows) for each in staged)
         if count >= BUSY_BATCH and not self._staged:
-            self._gather_until = now + self._entities.settings.store.batch_interval_ms / 1000
+            # Gathered requests are handled just after a tick, so wait that one tick for a group.
+            settings = self._entities.settings
+            had_group = any(isinstance(each.drafts, GroupDraft) for each in staged)
+            self._group_seconds = had_group / settings.simulation.tick_rate
+            self._gather_until = now + settings.store.batch_interval_ms / 1000 + self._group_seconds
         if parts:
             self._writing = staged
             self._scheduler.start(self._save, parts, staged, everyone)

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from itertools import islice
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from ecs.threads import never_preempt
 from ecs_server.process.worker import WorkerCall, WorkerProcess
 from ecs_server.store import child
 from ecs_server.store.boards import Board, LiveScores, Rankings, RankQuestion
@@ -138,6 +139,7 @@ class StoreProcess:
         return outcome
 
     def _send_calls(self, started: threading.Event) -> None:
+        never_preempt()
         with contextlib.suppress(OSError):  # the first call tries again, and reports
             if not self._lazy:
                 self._worker.start()

@@ -22,6 +22,7 @@ from net.session.traffic import Traffic
 # Past either, the oldest copies are dropped and counted.
 MAX_WAITING_COPIES = 1 << 21
 MAX_WAITING_BYTES = 1 << 26
+MANY_COPIES = 1 << 16  # waiting; past this, a listener's burst is smaller
 MANY_WRITES = 64  # in a tick; past this, a client's cycles share their writes
 ROWS_A_TURN = 16  # so that shared writes are spread over the cycles
 NO_COPY = -1
@@ -71,7 +72,9 @@ class ReliableQueue:
         """
         network, queued = self._entities.settings.network, self._entities[QueuedPackets]
         size, first = network.send_buffer_size, self._next
-        ration = Ration(float(size), size / 2, network.crowd_packets, network.crowd_packets)
+        # A whole crowd's bursts at once would put the server itself behind.
+        burst = size / 8 if self._next - self._oldest > MANY_COPIES else float(size)
+        ration = Ration(burst, size / 2, network.crowd_packets, network.crowd_packets)
         for picks, posts in self.log.collect(rows, ration):
             self._make_room(len(picks.row))
             added = add_copies(picks, posts, 4 * size, queued, self._copies, self._next)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ecs.entities import Array, column
 from ecs.kernels import kernel
+from ecs.threads import never_preempt
 from net.protocol.batch import Batch
 from net.transport import libc
 from net.transport.libc import address_of
@@ -32,7 +33,7 @@ class WriterThread:
     """
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "tcp-writer")  # which starts with its first job
+        self._thread = ThreadPoolExecutor(1, "tcp-writer", never_preempt)  # started on first use
         self._under_way: tuple[Future[None], Batch, Array, Sequence[WriteRest]] | None = None
 
     def begin(self, descriptors: Array, streams: Batch, write_rest: Sequence[WriteRest]) -> None:

@@ -7,6 +7,7 @@ from threading import Thread
 
 import numpy as np
 
+from ecs.threads import never_preempt
 from net.protocol.batch import Batch, Outbox
 from net.session.decode import MAX_DATAGRAM_BYTES
 from net.transport import mmsg
@@ -82,7 +83,9 @@ class BatchedUdp:
         self._segment = _can_segment(sock)
         receivers = receivers_among(threads)
         senders = threads - receivers
-        self._senders = ThreadPoolExecutor(senders, "udp-sender") if senders else None
+        self._senders = (
+            ThreadPoolExecutor(senders, "udp-sender", never_preempt) if senders else None
+        )
         # One going out and one waiting; beyond that, stale datagrams would queue up.
         self._dispatches = [
             _Dispatch(Outbox(), [mmsg.Call.allocate() for _ in range(max(senders, 1))])

@@ -56,6 +56,16 @@ def test_in_a_crowd_the_nearest_are_sent_in_order_and_a_rare_packet_too(test, ki
     assert test._parts.traffic.broadcasts_thinned == 47
 
 
+@pytest.mark.parametrize(("many", "heard"), [(1000, 20), (-1, 3)])
+def test_a_burst_is_smaller_while_the_server_holds_many_copies(test, many, heard, monkeypatch):
+    monkeypatch.setattr(reliable_queue, "MANY_COPIES", many)
+    ada = test.join("Ada", (0, 0))
+    for number, wolf in enumerate(pack(test, 20)):
+        wolf.send_to_viewers(Howl(number))
+    test.run(0.5)
+    assert len(ada.received(Howl)) == heard
+
+
 def test_a_steady_murmur_loses_nothing_and_a_lasting_din_is_thinned_until_it_ends(test):
     ada = test.join("Ada", (0, 0))
     wolves = pack(test, 10)
