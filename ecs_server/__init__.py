@@ -49,6 +49,7 @@ if TYPE_CHECKING:
         RegionLeft,
         Spawned,
     )
+    from ecs_server.game.flights import Ballistics
     from ecs_server.game.instances import Instance
     from ecs_server.game.kernel import kernel
     from ecs_server.game.light_entity import LightEntity
@@ -69,6 +70,7 @@ __all__ = [
     "AbilityUsed",
     "AbilityUses",
     "Arrived",
+    "Ballistics",
     "CallFailed",
     "Character",
     "CharacterGone",
@@ -137,6 +139,8 @@ _HOMES = {
         "reference",
         "table_name",
     ),
+    "ecs_server.game.components": ("Component", "column", "reference"),
+    "ecs_server.game.flights": ("Ballistics",),
     "ecs_server.game.instances": ("Instance",),
     "ecs_server.game.kernel": ("kernel",),
     "ecs_server.game.light_entity": ("LightEntity",),

@@ -17,6 +17,7 @@ from ecs_server.app.stepped import MemoryStore, SteppedNetwork, SteppedServer, o
 from ecs_server.client.abilities import Abilities, SeenUse
 from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
+from ecs_server.client.projectiles import ProjectileFrame
 from ecs_server.client.session import Disconnected, Session
 from ecs_server.client.state import CharacterState
 from ecs_server.core.parts import CoreParts
@@ -328,6 +329,10 @@ class Player:
     def hold(self, x: float, y: float, yaw: float = 0, buttons: int = 0, pitch: float = 0) -> None:
         """Keep the stick and buttons so, until told otherwise."""
         self._controls = x, y, yaw, buttons, pitch
+
+    def projectiles(self) -> ProjectileFrame:
+        """Those that its client shows in the air, and the impacts since the last call."""
+        return self._session.projectiles(self._server.now)
 
     def send(self, packet: object) -> None:
         """Send one of the game's packets."""

@@ -7,12 +7,14 @@ import numpy as np
 from ecs.abilities.components import AIM, AIM_RING, AimQueue
 from ecs.components import InputQueue
 from ecs.entities import EntityStore
+from ecs.flights import PublishedFlights
 from ecs.lights import PublishedLights
 from net.protocol import wire
 from net.protocol.batch import Batch, Outbox
 from net.protocol.records import RecordLayouts
 from net.replication.compact_encoder import CompactEncoder
 from net.replication.compact_lights import LightEncoder
+from net.replication.flight_encoder import FlightEncoder
 from net.replication.version_1 import NotifiedView, encode_version_1
 from net.session.ability_service import AbilityService
 from net.session.acks import Stream
@@ -43,6 +45,7 @@ class Gateway:
         traffic: Traffic,
         layouts: RecordLayouts,
         lights: PublishedLights,
+        flights: PublishedFlights,
         random_u64: Callable[[], int],
     ) -> None:
         sessions.per_session(NotifiedView, Stream, LateInput)
@@ -50,6 +53,7 @@ class Gateway:
         self._levels, self._reliable, self._traffic = levels, reliable, traffic
         self._abilities, self._unreliable, self._random_u64 = abilities, unreliable, random_u64
         self._compact = CompactEncoder(layouts, LightEncoder(lights, layouts.public, sessions))
+        self._flights = FlightEncoder(flights, sessions)
         self._streams = Outbox(peer_words=1)
         self._challenges: list[tuple[bytes, bytes]] = []
 
@@ -103,7 +107,9 @@ class Gateway:
             datagrams.append(challenge, address)
         state = entities[SessionState]
         encode_version_1(entities, (state.token != 0) & ~state.compact, datagrams, streams, traffic)
-        self._compact.encode(entities, state.compact, datagrams, traffic)
+        reserved = self._flights.prepare(entities, datagrams, traffic)
+        self._compact.encode(entities, state.compact, datagrams, traffic, reserved)
+        self._flights.append(entities, datagrams, traffic)
         self._unreliable.deliver(datagrams)
         self._reliable.deliver(streams)
         sizes = datagrams.batch.size

@@ -1,6 +1,7 @@
 import { Chat, Combat, Inventory, Trade } from "./modules.js";
 import { Effects } from "./effects.js";
 import { Group, Guild, hasGroups } from "./groups.js";
+import { Projectiles } from "./projectiles.js";
 import { followServerClock, nextRequestId } from "./request-ids.js";
 
 /** A player in the game. index.d.ts describes each member. */
@@ -21,6 +22,7 @@ export class Client {
       chat: schema.has("Say") ? new Chat(this) : null,
       combat: schema.has("Attack") ? new Combat(this, inbox) : null,
       effects: schema.has("EffectCatalog") ? new Effects(this, this.#session) : null,
+      projectiles: schema.has("ProjectileKind") ? new Projectiles(this, this.#session) : null,
       inventory: schema.has("PickUp") ? new Inventory(this, inbox) : null,
       trade: schema.has("OfferItems") && schema.has("LockTrade") ? new Trade(this, inbox) : null,
     };
@@ -76,6 +78,10 @@ export class Client {
 
   get effects() {
     return this.#modules.effects;
+  }
+
+  get projectiles() {
+    return this.#modules.projectiles;
   }
 
   get inventory() {

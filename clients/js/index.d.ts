@@ -1,9 +1,11 @@
 import type { Abilities } from "./abilities.js";
 import type { Chat, Combat, Inventory, StandardPackets, Trade } from "./modules.js";
 import type { Effects, Group, Guild, PartyRoster } from "./modules.js";
+import type { Projectiles } from "./projectiles.js";
 
 export type * from "./abilities.js";
 export type * from "./modules.js";
+export type * from "./projectiles.js";
 
 /** A character, in Unreal's units: 1 is 1 cm, z is up, yaw is in degrees. */
 export interface CharacterState {
@@ -249,6 +251,8 @@ export interface Client {
   readonly chat: Chat | null;
   /** Attacks and health, or null if the server has that module switched off. */
   readonly combat: Combat | null;
+  /** Projectiles and areas, or null if the game has none. */
+  readonly projectiles: Projectiles | null;
   /** The bag and dropped items, or null if the server has that module switched off. */
   readonly inventory: Inventory | null;
   /** Effects and attributes, or null unless the server uses that module. */

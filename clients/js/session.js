@@ -6,6 +6,7 @@ import { Easing } from "./easing.js";
 import { Inbox } from "./inbox.js";
 import { LevelLoader } from "./level-loader.js";
 import { Predictor } from "./prediction.js";
+import { Flights } from "./projectiles.js";
 import { Roster } from "./roster.js";
 import { Schema } from "./schema.js";
 import { SILENCE_TIMEOUT_MS, Silence } from "./silence.js";
@@ -48,6 +49,7 @@ export class Session {
   schema = null; // from the last S_Schema on, there is a schema and a roster
   roster = null;
   inbox = new Inbox();
+  flights = new Flights();
   silence = new Silence();
   silenceTimeoutMs = SILENCE_TIMEOUT_MS;
   batchInputs = false;
@@ -119,6 +121,10 @@ export class Session {
     }
   }
 
+  projectiles(now) {
+    return this.flights.frame(this.view.shownTick(now), this.view.settings.tickRate);
+  }
+
   send(packetName, fields) {
     const packet = this.schema.encode(packetName, fields);
     if (!this.ended) this.#send(packet);
@@ -174,6 +180,7 @@ export class Session {
       const { id, body } = message.packet();
       this.#reliableHandlers.get(id)?.call(this, body, now);
       const packet = this.schema?.decode(id, body);
+      if (packet?.name === "ProjectileKind") this.flights.learn(packet.fields);
       if (packet) this.inbox.deliver(packet);
     }
     if (this.predictor) this.predictor.level = this.levelLoader.level;
@@ -278,6 +285,8 @@ export class Session {
     this.abilities.see(this.view.apply(update, now), update.uses);
     this.roster.apply(update);
     this.abilities.tellListeners();
+    if (body.remaining) this.#owesAck = true;
+    this.flights.apply(body.rest(), this.view.newestTick, sequence);
   }
 }
 

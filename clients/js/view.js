@@ -29,6 +29,7 @@ class ServerClock {
 }
 
 export class View {
+  newestTick = 0; // unwrapped
   #clock = new ServerClock();
   #tracks = new Map(); // by id: samples of { tick, state }, oldest first
 
@@ -39,6 +40,7 @@ export class View {
   /** Take in what a StreamDecoder returned. Returns its tick, unwrapped. */
   apply(update, now) {
     const tick = this.#clock.hear(update.tick, now, this.settings.tickRate);
+    this.newestTick = tick;
     for (const id of update.left) this.#tracks.delete(id);
     for (const state of update.entered) this.#tracks.set(state.id, [{ tick, state }]);
     for (const state of update.updated) {

@@ -26,15 +26,21 @@ def features_of(settings: Settings, has_game: bool) -> set[Feature]:
     not_tiled = ".json", *MESH_SUFFIXES
     is_node = bool(settings.cluster.nats_url)
     light_loot = getattr(getattr(settings, "inventory", None), "light_loot", False)
+    has_projectiles = bool(getattr(settings, "projectiles", None))
     uses = {
         Feature.CORE: True,
         Feature.LEVELS: has_levels,
         Feature.TILED_MAPS: any(file and not file.lower().endswith(not_tiled) for file in files),
         Feature.MESHES: has_mesh(settings),
-        Feature.LIGHT_ENTITIES: has_game or is_node or light_loot or bool(tables_of(settings)),
+        Feature.LIGHT_ENTITIES: has_game
+        or is_node
+        or light_loot
+        or has_projectiles
+        or bool(tables_of(settings)),
         Feature.CLUSTER: is_node,
         Feature.ABILITIES: bool(abilities_in(settings)),
         Feature.ABILITIES_ON_MESHES: bool(abilities_in(settings)) and has_mesh(settings),
+        Feature.PROJECTILES: has_projectiles,
     }
     return {feature for feature, is_used in uses.items() if is_used}
 

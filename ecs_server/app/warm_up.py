@@ -22,6 +22,7 @@ from ecs_server.cluster.place_mirrors import PlaceMirrors
 from ecs_server.cluster.regions import Interest, mark_interest
 from ecs_server.game.definition import Game
 from ecs_server.game.events import Notice
+from ecs_server.game.flights import Ballistics
 from ecs_server.game.prefab import Prefab
 from ecs_server.game.registry import Origin
 from ecs_server.levels import free_places
@@ -53,6 +54,7 @@ class Feature(StrEnum):
     NAVIGATION = "navigation"
     ABILITIES = "abilities"
     ABILITIES_ON_MESHES = "abilities on mesh levels"
+    PROJECTILES = "projectiles"
 
 
 def warm_up(features: Collection[Feature]) -> None:
@@ -65,6 +67,7 @@ def warm_up(features: Collection[Feature]) -> None:
         Feature.MESHES: [_warm_up_meshes, floors.warm_up],
         Feature.LIGHT_ENTITIES: _plays(lights=True),
         Feature.CLUSTER: [_warm_up_cluster],
+        Feature.PROJECTILES: [_warm_up_flights],
         Feature.NAVIGATION: _navigation_scenes() if Feature.NAVIGATION in features else [],
         Feature.ABILITIES: [partial(_warm_up_abilities, on_mesh=False)],
         Feature.ABILITIES_ON_MESHES: [partial(_warm_up_abilities, on_mesh=True)],
@@ -151,6 +154,19 @@ def _navigation_scenes() -> list[Callable[[], None]]:
         bake(PLANE, rules)
 
     return [bake_the_plane, BakedLevel(None, PLANE, rules, 1).warm_up]
+
+
+def _warm_up_flights() -> None:
+    parts = build_offline(Settings(), Game(), Origin(seed=0))
+    with closing(parts.simulation):
+        world, here, east = parts.world, (0, 0, 1), (1, 0, 0)
+        parts.registry.spawn()
+        world.sweep(here, east)
+        world.flights.launch(Ballistics(0, 1, 1, turn_degrees=1), here, east)
+        world.flights.advance(lambda kinds, *_: np.zeros(len(kinds), np.bool_))
+        world.flights.within(here, 1)
+        world.flights.live()
+        parts.gateway.encode(Outbox())
 
 
 def _warm_up_unreliable() -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from ecs_server.client.abilities import Abilities, SeenUse
 from ecs_server.client.effects import ShownEffect
 from ecs_server.client.game import Description, Packet
+from ecs_server.client.projectiles import ProjectileFrame
 from ecs_server.client.session import RESEND_SECONDS, Session
 from ecs_server.client.silence import SILENCE_TIMEOUT_SECONDS
 from ecs_server.client.state import CharacterState
@@ -97,6 +98,10 @@ class Client:
     def doors(self) -> dict[str, bool]:
         """Whether each of the level's doors is open, by name."""
         return self._session.level.doors
+
+    def projectiles(self) -> ProjectileFrame:
+        """Those in the air on the tick that `others` shows, and the impacts since the last call."""
+        return self._session.projectiles(time.monotonic())
 
     def send(self, packet_name: str, /, **fields: Any) -> None:
         """Send one of the game's packets, as in `send("Wave", target=7)`."""

@@ -10,6 +10,7 @@ from ecs_server.client.effects import EffectNames, ShownEffect
 from ecs_server.client.game import Description, Packet, Schema
 from ecs_server.client.levels import LevelLoader
 from ecs_server.client.prediction import Predictor
+from ecs_server.client.projectiles import FlightTracks, ProjectileFrame
 from ecs_server.client.silence import SILENCE_TIMEOUT_SECONDS, SilenceDetector
 from ecs_server.client.state import (
     MOST_IN_VIEW,
@@ -78,6 +79,7 @@ class Session:
         self._stream = wire.PacketStream()
         self._decoder = StreamDecoder()
         self._revisions, self._easing = RevisionReader(), Easing()
+        self.flights = FlightTracks()
         self._owes_ack = False
         self._clock = ServerClock()
         self._token = 0
@@ -170,6 +172,13 @@ class Session:
         """The player's, by name."""
         return self._effect_names.attributes(self.characters.get(self.predictor.state.id))
 
+    def projectiles(self, now: float) -> ProjectileFrame:
+        """Those in the air on the tick that `others` shows, and the impacts since the last call."""
+        return self.flights.frame(self._shown_tick(now), self.view.settings.tick_rate)
+
+    def _shown_tick(self, now: float) -> float:
+        return self.view.shown_tick(self._clock.read(now, self.view.settings.tick_rate))
+
     def server_time_us(self, now: float) -> int | None:
         """The server's Unix time, if it has told it."""
         if not self._server_time:
@@ -213,6 +222,7 @@ class Session:
                     handler(packet[1], now)
                 elif self.schema and (decoded := self.schema.decode(*packet)):
                     self._effect_names.note(decoded)
+                    self.flights.learn(decoded)
                     self.on_packet(decoded)
         except wire.ProtocolError as error:
             self.ended = Disconnected(f"the server broke the protocol: {error}")
@@ -350,6 +360,8 @@ class Session:
         self._describe(own.id, update)
 
         tick = self._note_tick(update.tick, now)
+        self._owes_ack |= bool(notes := body.rest())
+        self.flights.apply(notes, tick, update.sequence)
         for character in update.left:
             self.view.leave(character, now)
         for state in update.entered:

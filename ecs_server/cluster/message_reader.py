@@ -13,6 +13,7 @@ from ecs_server.cluster.messages import (
     MESSAGE,
     Answer,
     FailedAnswer,
+    FlightNotes,
     LoanEnded,
     LocatedAnswer,
     LocatePlayers,
@@ -81,6 +82,7 @@ class MessageReader:
     ) -> None:
         self.malformed = self.dropped = 0
         self.space_message: Signal[tuple[int, SpaceMessage]] = Signal()  # with its sender
+        self.flight_notes: Signal[tuple[int, FlightNotes]] = Signal()
         self._layouts = {layout.id: layout for layout in game.packets.values()}
         self._world, self._peers, self._messenger = world, peers, messenger
         self._remote_calls, self._two_party = remote_calls, two_party
@@ -129,6 +131,8 @@ class MessageReader:
         match message:
             case Reply():
                 self._messenger.note_answer(message.call, message.answer)
+            case FlightNotes():
+                self.flight_notes.emit((sender, message))
             case StillWorking():
                 self._messenger.note_working(message.calls)
             case SanctionChanged(account, kind, seconds, reason):

@@ -314,6 +314,15 @@ class RecordsChanged:
     type: Literal["records"] = "records"
 
 
+@dataclass
+class FlightNotes:
+    """What has happened to the sender's projectiles in one of its ticks."""
+
+    tick: int
+    notes: str  # in hex; see ecs/flights.py
+    type: Literal["flights"] = "flights"
+
+
 Message = (
     PacketForPlayers
     | PacketForViewers
@@ -325,6 +334,7 @@ Message = (
     | StillWorking
     | LoanEnded
     | RecordsChanged
+    | FlightNotes
     | SpaceMessage
 )
 

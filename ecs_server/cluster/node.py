@@ -28,6 +28,7 @@ from ecs_server.cluster.messages import MESSAGE
 from ecs_server.cluster.mirrors import Mirrors
 from ecs_server.cluster.peers import Peers
 from ecs_server.cluster.regions import REGIONS, Interest, mark_interest
+from ecs_server.cluster.shared_flights import SharedFlights
 from ecs_server.cluster.shared_spaces import SharedSpaces
 from ecs_server.cluster.space_sync import SpaceSync
 from ecs_server.persistence.saver import DisownedBecause, Saver
@@ -67,6 +68,7 @@ class Node:
         light_sender: LightSender,
         light_receiver: LightReceiver,
         light_interest: LightInterest,
+        flights: SharedFlights,
         reader: MessageReader,
         agreement: Agreement,
         election: LeaderElection,
@@ -79,7 +81,7 @@ class Node:
         self._broker, self._peers, self._mirrors, self._reader = broker, peers, mirrors, reader
         self._agreement, self._election, self._leases = agreement, election, leases
         self._light_sender, self._light_receiver = light_sender, light_receiver
-        self._light_interest = light_interest
+        self._light_interest, self._flights = light_interest, flights
         self._spaces, self._space_sync, self._listing = spaces, space_sync, Listing()
 
         self.cluster_changed: Signal[None] = Signal()
@@ -131,6 +133,7 @@ class Node:
     def publish(self, now: float, listing: Listing | None = None) -> None:
         """Send our entities when a cycle is due, and our advert, with `listing`, when that is."""
         self._listing = listing or self._listing
+        self._flights.send()
         settings = self._entities.settings
         cycle_ticks = (
             settings.replication.notify_interval_ms * settings.simulation.tick_rate // 1000

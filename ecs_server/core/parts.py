@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ecs.entities import EntityStore
+from ecs.flights import PublishedFlights
 from ecs.steps import Steps
 from ecs.work_budget import WorkBudget
 from ecs_server.accounts.login import LoginService
@@ -58,6 +59,7 @@ class CoreParts:
     players: PlayerRegistry
     levels: SpaceLevels
     doors: DoorStates
+    flights: PublishedFlights
     spaces: SpacePort
     instances: InstanceTable
 

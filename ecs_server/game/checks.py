@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ecs.entities import Array, ColumnSpec
+from ecs_server.levels.packing import MAX_COORDINATE
 
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _RANGES: dict[np.dtype[Any], tuple[float, float]] = {
@@ -51,6 +52,15 @@ def height(z: float | None) -> float | None:
     if z is not None and not math.isfinite(z):
         raise ValueError(f"z={z} is not finite")
     return None if z is None else min(max(float(z), -MAX_HEIGHT), MAX_HEIGHT)
+
+
+def lines(starts: Any, ends: Any) -> tuple[Array, Array]:
+    """Two arrays of shape (n, 3), from points (x, y, z): one for all, or one for each."""
+    both = np.array(np.broadcast_arrays(starts, ends), np.float64)
+    if both.shape[-1] != 3 or not (np.abs(both) <= MAX_COORDINATE).all():
+        raise ValueError(f"points are (x, y, z), each within {MAX_COORDINATE:.0f} UU")
+    first, second = both.reshape(2, -1, 3)
+    return first, second
 
 
 def duration(seconds: float | None) -> float | None:

@@ -46,6 +46,8 @@ class Metrics:
         self._replication, self._traffic = parts.replication, parts.traffic
         self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
         self._navigator, self._world = parts.navigator, parts.world
+        self._navigator = parts.navigator
+        self._flights = parts.flights
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock
         self.ticks = 0
@@ -129,6 +131,7 @@ class Metrics:
             ("max_sessions", "The limit on players", entities.settings.network.max_sessions),
             ("entities", "Characters, with or without a connection", len(entities)),
             ("light_entities", "Entities that are not characters", len(self._lights)),
+            ("projectiles", "In flight, with other nodes'", len(self._flights)),
             ("instances", "Instances that are open", len(self._instances)),
             ("tick_rate", "Ticks a second, as configured", entities.settings.simulation.tick_rate),
             ("game_work_waiting", "Requests that wait for the work budget", self._core.waiting),
@@ -150,6 +153,8 @@ class Metrics:
             ("light_searches_put_off", "Searches left for a later cycle", lights.searches_put_off),
             ("instances_opened", "Instances that opened", self._instances.opened_count),
             ("instances_closed", "Instances that closed", self._instances.closed_count),
+            ("projectiles_launched", "Projectiles launched", self._flights.launched),
+            ("projectiles_refused", "Launches past the limit", self._flights.refused),
             ("door_moves", "Times that a door opened or closed", self._doors.move_count),
             ("falls", "Characters that fell out of a mesh level", self._falls.count),
             ("handler_failures", "Handlers of the game that raised", self._tasks.failures),
@@ -210,6 +215,8 @@ class Metrics:
                 "Packets for many that a recipient missed",
                 traffic.broadcasts_dropped,
             ),
+            ("projectile_bytes", "Sent about projectiles", traffic.projectile_bytes),
+            ("projectile_notes_dropped", "Given up on", traffic.projectile_notes_dropped),
             ("broadcasts_thinned", "Those left out for nearer ones", traffic.broadcasts_thinned),
             ("unreliable_sent", "Unreliable packets put in datagrams", traffic.unreliable_sent),
             ("unreliable_dropped", "Those that found no room", traffic.unreliable_dropped),

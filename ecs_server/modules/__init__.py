@@ -2,6 +2,7 @@
 
 from ecs_server import Game
 from ecs_server.modules import chat, combat, effects, inventory, monsters, social, trade
+from ecs_server.modules import chat, combat, effects, inventory, projectiles, social, trade
 
 # By the name of its config section, which has an `enabled` key.
 STANDARD: dict[str, Game] = {
@@ -16,6 +17,7 @@ STANDARD: dict[str, Game] = {
 # or the game or another of them `needs` them.
 ON_DEMAND: dict[str, Game] = {
     "teams": combat.teams,
+    "projectiles": projectiles.game,
     "effects": effects.game,
     "loot_tables": monsters.loot.game,
     "monsters": monsters.game,

@@ -48,9 +48,14 @@ class CompactEncoder:
         self._room = 0, 0  # rows and slots, of those three
 
     def encode(
-        self, entities: EntityStore, sessions: Array, datagrams: Outbox, traffic: Traffic
+        self,
+        entities: EntityStore,
+        sessions: Array,
+        datagrams: Outbox,
+        traffic: Traffic,
+        reserved: int = 0,
     ) -> None:
-        """Append what is due to the rows marked in `sessions`."""
+        """Append what is due to the rows marked in `sessions`, leaving `reserved` bytes each."""
         state, replication = entities[SessionState], entities.settings.replication
         (rows,) = (sessions & state.bound & entities[Viewer].cycle_due).nonzero()
         if not len(rows):
@@ -64,7 +69,7 @@ class CompactEncoder:
             self._room = room
         columns = entities[Published], entities[Records], entities[Label]
         source = EntrySources(*columns, history, self._common, layouts, entities.tick)
-        budget = min(replication.cycle_budget_bytes, replication.datagram_bytes)
+        budget = min(replication.cycle_budget_bytes, replication.datagram_bytes) - reserved
         least = STREAM_BYTES + OWNER_BYTES + 2 * entry_bytes + layouts.private.max_bytes
         parts = self._abilities.encode(entities, rows, budget)
         least += parts.longest

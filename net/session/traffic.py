@@ -38,6 +38,8 @@ class Traffic:
     udp_out: FlowTotals = field(default_factory=FlowTotals)
     updates: int = 0  # character states sent in datagrams, to all recipients
     light_updates: int = 0  # entries for light entities, leaves included
+    projectile_bytes: int = 0
+    projectile_notes_dropped: int = 0
     broadcasts_dropped: int = 0
     broadcasts_thinned: int = 0  # left out in a crowd, for being too far from the recipient
     unreliable_sent: int = 0  # packets put in datagrams, once for each recipient

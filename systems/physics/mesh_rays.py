@@ -28,9 +28,17 @@ def trace_meshes(table: Array, numbers: Array, starts: Array, ends: Array, clear
             clear[line] = first_crossing(level, start, end, False) == MISS
 
 
-@subroutine
+@helper
 def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) -> float:
     """The share of the line at which it first passes through a triangle, or MISS."""
+    return first_triangle(level, start, end, only_doors, GRAZE)
+
+
+@subroutine
+def first_triangle(
+    level: Geometry, start: Point, end: Point, only_doors: bool, graze: float
+) -> float:
+    """As `first_crossing`, ignoring a triangle whose plane is within `graze` UU of either end."""
     mesh, line, numbers = level.mesh, minus(end, start), stack_array(np.uint32)
     span = max(abs(line[0]), abs(line[1]))
     pieces, nearest = math.floor(span / mesh.grid_cell) + 1, MISS
@@ -47,17 +55,17 @@ def first_crossing(level: Geometry, start: Point, end: Point, only_doors: bool) 
             for number in numbers[:count]:
                 if not only_doors or level.doors.of_triangles[number]:
                     a, b, c = corners(mesh.triangles, number, start[0], start[1])
-                    nearest = min(nearest, _crossing(a, b, c, start[2], line))
+                    nearest = min(nearest, _crossing(a, b, c, start[2], line, graze))
     return nearest
 
 
 @helper
-def _crossing(a: Point, b: Point, c: Point, z: float, line: Point) -> float:
+def _crossing(a: Point, b: Point, c: Point, z: float, line: Point, graze: float) -> float:
     a, b, c = (a[0], a[1], a[2] - z), (b[0], b[1], b[2] - z), (c[0], c[1], c[2] - z)
     normal = cross(minus(b, a), minus(c, a))
     before, closing = dot(normal, a), dot(normal, line)
     after = before - closing
-    if before * after >= 0 or min(before * before, after * after) <= GRAZE**2 * dot(normal, normal):
+    if before * after >= 0 or min(before * before, after * after) <= graze**2 * dot(normal, normal):
         return MISS
     weights = dot(cross(b, c), line), dot(cross(c, a), line), dot(cross(a, b), line)
     least = min(weights[0] / closing, weights[1] / closing, weights[2] / closing)

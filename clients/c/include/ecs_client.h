@@ -104,6 +104,26 @@ typedef struct ecs_predicted_use {
 
 /* Is given ecs_config.user. It may call what the config's callbacks may. */
 typedef void (*ecs_ability_callback)(void *user, const ecs_predicted_use *use);
+/* A projectile, on the same timeline as ecs_others. */
+typedef struct ecs_projectile {
+    int64_t id;       /* the same for its whole flight; negative for the player's predicted shot */
+    const char *name; /* of its table; valid until the next ecs_receive_stream */
+    double position[3], velocity[3];
+    double origin[3]; /* where it started: draw a hitscan as a beam from there */
+    double radius, blast_radius;
+    bool is_hitscan, is_mine;
+    bool is_predicted; /* the server has yet to confirm it, and may refuse it */
+} ecs_projectile;
+
+/* What a projectile met. */
+typedef enum ecs_hit { ECS_HIT_NOTHING, ECS_HIT_LEVEL, ECS_HIT_CHARACTER } ecs_hit;
+
+/* A projectile has hit something, or run out of time. */
+typedef struct ecs_impact {
+    ecs_projectile projectile; /* where that happened, with no velocity */
+    ecs_hit hit;
+    bool ended; /* false if it pierced a character and flies on */
+} ecs_impact;
 
 /* One kind of effect on a character. */
 typedef struct ecs_effect {
@@ -220,6 +240,11 @@ ecs_state ecs_shown(const ecs_client *client, double now);
 
 /* The characters in view, interpolated two cycles in the past. Returns how many it wrote. */
 size_t ecs_others(const ecs_client *client, double now, ecs_character *others, size_t capacity);
+
+/* The projectiles in the air. Returns how many it wrote. */
+size_t ecs_projectiles(ecs_client *client, double now, ecs_projectile *flying, size_t capacity);
+/* The impacts that are due and that no earlier call gave. Returns how many it wrote. */
+size_t ecs_take_impacts(ecs_client *client, double now, ecs_impact *impacts, size_t capacity);
 
 /* The doors of the level in use, in the level's order. Returns how many it wrote. */
 size_t ecs_doors(const ecs_client *client, ecs_door *doors, size_t capacity);

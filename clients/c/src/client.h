@@ -5,6 +5,7 @@
 #include "abilities.h"
 #include "movement.h"
 #include "packet_ids.h"
+#include "projectiles.h"
 
 enum {
     ECS_MAX_UNACKNOWLEDGED = 512, /* inputs; past this the character waits for the server */
@@ -210,6 +211,7 @@ struct ecs_client {
     uint32_t entries_over_limit;
     size_t effect_catalog_size;
     uint8_t effect_catalog[ECS_MAX_PACKET_BYTES];
+    ecs_flights flights;
     size_t inbox_size;
     uint8_t inbox[ECS_MAX_PACKET_BYTES]; /* the TCP packet that is arriving */
 };

@@ -271,6 +271,7 @@ static const char *on_stream_packet(ecs_client *client, ecs_reader *body, double
         return NULL;
     default:
         if (id == ECS_EFFECT_CATALOG) ecs_on_effect_catalog(client, body);
+        if (id == ECS_PROJECTILE_KIND_ID) ecs_learn_projectile_kind(&client->flights, *body);
         if (id >= ECS_FIRST_GAME_ID && config->on_packet)
             config->on_packet(config->user, id, body->at, body->left);
         return NULL;

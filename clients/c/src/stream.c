@@ -266,6 +266,8 @@ void ecs_on_stream(ecs_client *client, ecs_reader *body, double now) {
     if (header.flags & HAS_OWN_PRIVATE)
         client->private_size = ecs_store_record(client->private_record, ECS_MAX_PRIVATE_BYTES,
                                                 &client->private_map, own_private);
+    if (body->left) client->owes_ack = true;
+    ecs_on_flight_notes(client, ecs_take(body, body->left), header.sequence);
     move_tracks(client, kept);
     for (size_t i = 0; i < kept; i++) apply_entry(client, &client->entries[i]);
     ecs_see_uses(client, &part);

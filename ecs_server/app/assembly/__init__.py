@@ -69,6 +69,7 @@ def build(
         players=base.players,
         levels=base.levels,
         doors=base.doors,
+        flights=base.flights,
         spaces=nodes.spaces,
         instances=base.instances,
         game_systems=api.systems,

@@ -5,6 +5,7 @@ import numpy as np
 from ecs.abilities.revisions import AbilityRevisions
 from ecs.components import BUILT_IN
 from ecs.entities import EntityStore
+from ecs.flights import PublishedFlights
 from ecs.lights import PublishedLights
 from ecs.settings import Settings
 from ecs.signal import Signal
@@ -45,6 +46,7 @@ class BaseStage:
         self.characters, self.lights = CharacterTable(entities), LightTable(settings)
         self.light_records = LightRecords(self.lights, game.replicated_to("viewers"))
         self.published_lights = PublishedLights(self.light_records.width)
+        self.flights = PublishedFlights()
         self.registry = CharacterRegistry(entities, origin, self.tasks)
         self.players = PlayerRegistry(self.tasks)
 

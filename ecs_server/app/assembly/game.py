@@ -91,6 +91,7 @@ class GameStage:
             handle=handle,
             levels=levels,
             doors=base.doors,
+            flights=base.flights,
             movement=base.movement,
             abilities=base.abilities,
             navigation=self.navigator,

@@ -52,6 +52,7 @@ class NetworkStage:
             traffic,
             record_layouts(game),
             base.published_lights,
+            base.flights,
             random_u64,
         )
         self.output = SessionOutput(

@@ -20,6 +20,7 @@ from ecs_server.cluster.node import Node
 from ecs_server.cluster.node_parts import NodeParts
 from ecs_server.cluster.remote_calls import RemoteCalls
 from ecs_server.cluster.shared_doors import SharedDoors
+from ecs_server.cluster.shared_flights import SharedFlights
 from ecs_server.cluster.shared_spaces import SharedSpaces
 from ecs_server.cluster.space_keeper import SpaceKeeper
 from ecs_server.cluster.space_sync import SpaceSync
@@ -62,6 +63,8 @@ def build_node(
         node_id, base.lights.entities, base.published_lights, game.light_aoi.changed, broker, peers
     )
     light_receiver = LightReceiver(node_id, nodes.light_mirrors, light_sender, broker, peers)
+    flights = SharedFlights(entities, base.flights, nodes.messenger)
+    reader.flight_notes.connect(flights.take)
 
     # Who has which accounts and spaces.
     agreement = Agreement(base.game, entities, base.levels, saving.states, has_accounts=bool(store))
@@ -109,6 +112,7 @@ def build_node(
         light_sender=light_sender,
         light_receiver=light_receiver,
         light_interest=LightInterest(base.lights.entities, shared.owned),
+        flights=flights,
         reader=reader,
         agreement=agreement,
         election=election,

@@ -7,6 +7,7 @@ import numpy as np
 
 from ecs.abilities.revisions import AbilityRevisions
 from ecs.entities import Entity, EntityStore
+from ecs.flights import PublishedFlights
 from ecs_server.game import checks, ports
 from ecs_server.game.character import Character
 from ecs_server.game.instances import InstanceTable
@@ -40,6 +41,7 @@ class WorldBase:
         handle: Callable[[Entity], Character],
         levels: SpaceLevels,
         doors: DoorStates,
+        flights: PublishedFlights,
         movement: Movement,
         abilities: AbilityRevisions,
         navigation: ports.NavigationPort,
@@ -69,6 +71,7 @@ class WorldBase:
         self._prefabs, self._placements = prefabs, placements
         self._levels, self._movement, self._spaces = levels, movement, spaces
         self._doors, self._abilities = doors, abilities
+        self._doors, self._flights = doors, flights
         self._instances, self._instance_port = instances, instance_port
         self._scheduler, self._jobs, self._navigation = scheduler, jobs, navigation
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards

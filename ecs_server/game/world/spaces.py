@@ -84,10 +84,7 @@ class WorldSpaces(WorldEntities):
 
     def in_sight(self, starts: ArrayLike, ends: ArrayLike, space: ArrayLike = 0) -> Array:
         """For each pair of points (x, y, z), whether no wall and no ground lies between."""
-        lines = np.array(np.broadcast_arrays(starts, ends), np.float64)
-        if lines.shape[-1] != 3 or not (np.abs(lines) <= MAX_COORDINATE).all():
-            raise ValueError(f"points are (x, y, z), each within {MAX_COORDINATE:.0f} UU")
-        first, second = lines.reshape(2, -1, 3)
+        first, second = checks.lines(starts, ends)
         spaces = checks.fitted(space, self[Identity].space.dtype, "a space")
         return self._levels.in_sight(first, second, np.broadcast_to(spaces, len(first)))
 

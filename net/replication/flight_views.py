@@ -1,0 +1,222 @@
+"""Decides which viewers are owed which notes about projectiles.
+
+A viewer is told of every leg that comes within reach of its anchor: a place where it lately stood.
+So nothing is kept for each pair, and a flight costs nothing between its notes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ecs.components import NEVER, NOBODY
+from ecs.entities import Array, column
+from ecs.flights import (
+    CLAIM,
+    FORGET_BYTES,
+    LAUNCH,
+    LOG_SIZE,
+    TURN,
+    WHAT_MASK,
+    FlightTable,
+    log_leg,
+)
+from ecs.kernels import helper, kernel
+from ecs.memory import trailing_zeros
+
+SLACK = 0.15  # of enter_radius: how far a viewer strays from its anchor, and so the added reach
+MAX_OWED = 512  # notes, for one viewer
+MAX_OWED_LAUNCHES = 384  # which leaves room for the ends of those that it knows
+NUMBER_MASK = (1 << 30) - 1
+SIDE = 64  # cells of the grid of anchors, which wraps
+URGENT, FORGETS = 1, 2  # in `flags`
+
+OWED = np.dtype(
+    [
+        ("sent", "i8"),  # tick mask, as in `Stream`, of the datagrams that held it
+        ("note", "i4"),  # its number, under NUMBER_MASK
+        ("age", "u2"),  # ticks
+        ("size", "u1"),
+        ("flags", "u1"),
+    ]
+)
+ANCHOR = np.dtype([("x", "f4"), ("y", "f4"), ("space", "i4"), ("row", "u4")])
+
+
+class FlightView(NamedTuple):
+    """What one viewer knows of projectiles, and the notes that it has not acknowledged."""
+
+    is_anchored: Array = column(np.bool_)
+    anchor: Array = column(np.float32, 2)  # UU
+    space: Array = column(np.int32)
+    owed: Array = column(OWED, MAX_OWED, default=None)  # oldest first
+    owed_count: Array = column(np.int32)
+    tick: Array = column(np.int64)  # to which `sent` and `age` count
+    epoch: Array = column(np.uint8)  # when it changes, the client forgets every projectile
+    epoch_tick: Array = column(np.int64, default=NEVER)
+
+
+class Viewers(NamedTuple):
+    """The viewers' columns and the limits of their sight, as one kernel argument."""
+
+    position: Array  # (rows, 3) UU
+    space: Array  # (rows,)
+    reach: float  # UU from an anchor
+    slack: float  # UU
+    tick: int
+
+
+@helper
+def start_afresh(view: FlightView, row: int, tick: int) -> None:
+    """Have the client forget all projectiles. It is told again of those around it."""
+    view.is_anchored[row], view.owed_count[row], view.epoch_tick[row] = False, 0, tick
+    view.epoch[row] += 1
+
+
+@helper
+def _is_near(line: Array, x: float, y: float, reach: float | np.float32) -> bool:
+    ex, ey, px, py = line[2] - line[0], line[3] - line[1], x - line[0], y - line[1]
+    share = (px * ex + py * ey) / (ex * ex + ey * ey + np.float32(1e-9))
+    share = min(max(share, np.float32(0)), np.float32(1))
+    return bool((px - ex * share) ** 2 + (py - ey * share) ** 2 <= reach * reach)
+
+
+@helper
+def _owe(view: FlightView, row: int, number: int, size: int, flags: int) -> int:
+    """Returns 1 if there was no room."""
+    count = view.owed_count[row]
+    if count >= (MAX_OWED if flags else MAX_OWED_LAUNCHES):
+        return 1
+    owed = view.owed[row, np.uint32(count)]
+    owed["sent"], owed["note"], owed["age"] = 0, number & NUMBER_MASK, 0
+    owed["size"], owed["flags"], view.owed_count[row] = size, flags, count + 1
+    return 0
+
+
+@kernel
+def move_anchors(
+    rows: Array, viewers: Viewers, view: FlightView, table: FlightTable, unposted: int, marks: Array
+) -> int:
+    """Anchor afresh each of `rows` that has strayed, and tell it what that changes.
+
+    Notes from `unposted` on are left to `post_notes`. `marks` is working memory, a byte for each
+    flight and eight more. Returns how many notes found no room.
+    """
+    dropped, live, posted_end = 0, table.counts[0], table.counts[1]
+    xs, ys, radii, words = (
+        table.circles[0],
+        table.circles[1],
+        table.circles[2],
+        marks.view(np.int64),
+    )
+    marks[live:] = 0
+    for row in rows:
+        x, y, space = viewers.position[row, 0], viewers.position[row, 1], viewers.space[row]
+        old_x, old_y, moved = view.anchor[row, 0], view.anchor[row, 1], 0.0
+        if view.is_anchored[row]:
+            moved = math.hypot(x - old_x, y - old_y)
+            if space != view.space[row] or not moved <= viewers.reach:
+                start_afresh(view, row, viewers.tick)
+                moved = 0.0
+            elif moved <= viewers.slack:
+                continue
+        else:
+            view.tick[row] = viewers.tick
+        around = np.float32(viewers.reach + moved + 1)
+        for index in range(live):  # eight at a time
+            east, north, limit = xs[index] - x, ys[index] - y, radii[index] + around
+            marks[index] = east * east + north * north <= limit * limit
+        for word in range((live + 7) // 8):
+            bits = words[word]
+            while bits:
+                index, bits = 8 * word + (trailing_zeros(bits) >> 3), bits & (bits - 1)
+                leg, number = table.legs[index], table.logged[index]
+                was_near = view.is_anchored[row] and _is_near(
+                    leg["line"], old_x, old_y, viewers.reach
+                )
+                is_changed = was_near != _is_near(leg["line"], x, y, viewers.reach)
+                if is_changed and leg["space"] == space and not unposted <= number < posted_end:
+                    if table.counts[1] - number > LOG_SIZE // 2:
+                        number = table.logged[index] = log_leg(table, index)
+                        table.log[number % LOG_SIZE]["is_copy"] = True  # no news to other nodes
+                    _cancel(view, row, table, leg["id"], was_near)
+                    size, flags = (FORGET_BYTES, FORGETS) if was_near else (leg["size"], 0)
+                    dropped += _owe(view, row, number, size, flags)
+        view.anchor[row, 0], view.anchor[row, 1], view.space[row] = x, y, space
+        view.is_anchored[row] = True
+    return dropped
+
+
+@helper
+def _cancel(view: FlightView, row: int, table: FlightTable, flight: int, was_near: bool) -> None:
+    """Notes arrive in any order, so an older one must not undo the one that is about to be owed."""
+    for owed in view.owed[row, : view.owed_count[row]]:
+        may_undo = was_near or owed["flags"] & FORGETS
+        if may_undo and table.log[owed["note"] % LOG_SIZE]["id"] == flight:
+            owed["size"] = 0
+
+
+@kernel
+def post_notes(
+    rows: Array,
+    viewers: Viewers,
+    view: FlightView,
+    log: Array,
+    first: int,
+    end: int,
+    starts: Array,
+    anchors: Array,
+) -> int:
+    """Owe the notes from `first` up to `end` to those of `rows` that are near them.
+
+    `starts`, (SIDE * SIDE + 1,) zeros, and `anchors`, ANCHOR for each row, are working memory.
+    Returns how many found no room.
+    """
+    scale, reach, dropped = 2 / viewers.reach, np.float32(viewers.reach), 0
+    for row in rows:
+        starts[_cell(view.anchor[row, 0], view.anchor[row, 1], view.space[row], scale)] += 1
+    for cell in range(1, len(starts)):
+        starts[cell] += starts[cell - 1]
+    for row in rows:
+        x, y, space = view.anchor[row, 0], view.anchor[row, 1], view.space[row]
+        cell = _cell(x, y, space, scale)
+        starts[cell] -= 1
+        anchor = anchors[starts[cell]]
+        anchor["x"], anchor["y"], anchor["space"], anchor["row"] = x, y, space, row
+
+    for number in range(first, end):
+        note = log[number % LOG_SIZE]
+        what, size, space = note["what"] & WHAT_MASK, note["size"], note["space"]
+        shooter = note["shooter"] if what in (LAUNCH, CLAIM) else NOBODY
+        if shooter != NOBODY and view.is_anchored[shooter]:
+            dropped += _owe(view, shooter, number, size, URGENT)
+        if what == CLAIM:
+            continue
+        line, flags = note["line"], 0 if what == LAUNCH else URGENT
+        old = note["old_line"] if what == TURN else line
+        left, right = _cells_along(line, old, 0, viewers.reach, scale)
+        top, bottom = _cells_along(line, old, 1, viewers.reach, scale)
+        for down in range(top, bottom):
+            base, across = ((down + 7 * space) % SIDE) * SIDE, left
+            while across < right:  # twice only where the grid wraps
+                cell, run = base + across % SIDE, min(right - across, SIDE - across % SIDE)
+                across += run
+                for anchor in anchors[starts[cell] : starts[cell + run]]:
+                    is_near = _is_near(line, anchor["x"], anchor["y"], reach)
+                    if what == TURN:
+                        is_near |= _is_near(old, anchor["x"], anchor["y"], reach)
+                    if is_near and anchor["space"] == space and anchor["row"] != shooter:
+                        dropped += _owe(view, anchor["row"], number, size, flags)
+    return dropped
+
+
+@helper
+def _cell(x: float, y: float, space: int, scale: float) -> int:
+    return (math.floor(y * scale) + 7 * space) % SIDE * SIDE + math.floor(x * scale) % SIDE
+
+
+@helper
+def _cells_along(line: Array, old: Array, axis: int, reach: float, scale: float) -> tuple[int, int]:
+    ends = line[axis], line[axis + 2], old[axis], old[axis + 2]
+    first = math.floor((min(ends) - reach) * scale)
+    return first, min(math.floor((max(ends) + reach) * scale) + 1, first + SIDE)

@@ -1,0 +1,1 @@
+"""Kernels that fly projectiles. `ecs_server/game/flights.py` drives them."""
