@@ -139,7 +139,6 @@ _HOMES = {
         "reference",
         "table_name",
     ),
-    "ecs_server.game.components": ("Component", "column", "reference"),
     "ecs_server.game.flights": ("Ballistics",),
     "ecs_server.game.instances": ("Instance",),
     "ecs_server.game.kernel": ("kernel",),

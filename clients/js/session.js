@@ -222,8 +222,18 @@ export class Session {
     const settings = readSettings(body);
     this.predictor ??= new Predictor(this.#spawn.state, this.#spawn.sequence, settings);
     this.view ??= new View(settings);
-    this.abilities ??= new Abilities(this.predictor, this.view);
+    if (!this.abilities) {
+      this.abilities = new Abilities(this.predictor, this.view);
+      this.abilities.on("use", (use) => this.#predictShot(use));
+    }
     this.predictor.settings = this.view.settings = settings;
+  }
+
+  #predictShot({ projectile, id, state, pitch, seenTick }) {
+    const { newestTick, settings } = this.view;
+    const tick = newestTick + ((seenTick - newestTick) | 0);
+    const sequence = this.predictor.unacknowledged().at(-1)?.sequence ?? id;
+    this.flights.predict(projectile, id, sequence, state, pitch, tick, settings.tickRate);
   }
 
   #onAbilityRules(body) {
@@ -282,11 +292,12 @@ export class Session {
     const scale = update.speedScale ?? speedScale;
     this.predictor.reconcile(state, sequence, scale, user ?? confirmedUser);
     this.#easing.correct(before, this.predictor.state, now, update.ownTeleports);
-    this.abilities.see(this.view.apply(update, now), update.uses);
+    const tick = this.view.apply(update, now);
+    this.abilities.see(tick, update.uses);
     this.roster.apply(update);
     this.abilities.tellListeners();
     if (body.remaining) this.#owesAck = true;
-    this.flights.apply(body.rest(), this.view.newestTick, sequence);
+    this.flights.apply(body.rest(), tick, sequence);
   }
 }
 

@@ -9,7 +9,7 @@ from ecs_server.client.easing import Easing
 from ecs_server.client.effects import EffectNames, ShownEffect
 from ecs_server.client.game import Description, Packet, Schema
 from ecs_server.client.levels import LevelLoader
-from ecs_server.client.prediction import Predictor
+from ecs_server.client.prediction import PredictedUse, Predictor
 from ecs_server.client.projectiles import FlightTracks, ProjectileFrame
 from ecs_server.client.silence import SILENCE_TIMEOUT_SECONDS, SilenceDetector
 from ecs_server.client.state import (
@@ -282,8 +282,18 @@ class Session:
                 InterpolatedView(settings),
             )
             self.abilities, self._entered = Abilities(self.predictor), True
+            self.abilities.on_use(self._predict_shot)
             self.maintain(now)
         self.predictor.settings = self.view.settings = settings
+
+    def _predict_shot(self, use: PredictedUse) -> None:
+        waiting = self.predictor.unacknowledged()
+        sequence, tick = (
+            waiting[-1].sequence if waiting else use.id,
+            self._clock.near(use.seen_tick),
+        )
+        aim = use.state, use.pitch, tick, self.view.settings.tick_rate
+        self.flights.predict(use.projectile, use.id, sequence, *aim)
 
     def _on_ability_rules(self, body: Reader, now: float) -> None:
         _require(self._entered, "S_AbilityRules came before S_Settings")
@@ -360,8 +370,6 @@ class Session:
         self._describe(own.id, update)
 
         tick = self._note_tick(update.tick, now)
-        self._owes_ack |= bool(notes := body.rest())
-        self.flights.apply(notes, tick, update.sequence)
         for character in update.left:
             self.view.leave(character, now)
         for state in update.entered:
@@ -372,6 +380,8 @@ class Session:
             )
         self.abilities.see(tick, update.uses)
         self.abilities.tell_listeners()
+        self._owes_ack |= bool(notes := body.rest())
+        self.flights.apply(notes, tick, update.sequence)
 
     def _describe(self, own_id: int, update: StreamUpdate) -> None:
         assert self.schema

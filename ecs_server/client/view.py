@@ -24,7 +24,7 @@ class ServerClock:
     def hear(self, tick: int, now: float, tick_rate: int) -> int:
         """Adjust the estimate to a tick that has just arrived. Returns that tick unwrapped."""
         if self._newest is not None:
-            tick = self._newest + ((tick - self._newest + (1 << 31)) & wire.U32_MASK) - (1 << 31)
+            tick = self.near(tick)
             if tick <= self._newest:
                 return tick
         expected = self.read(now, tick_rate)
@@ -32,6 +32,11 @@ class ServerClock:
         self._estimate = tick if far_off else expected + (tick - expected) / 10
         self._newest, self._estimated_at = tick, now
         return tick
+
+    def near(self, tick: int) -> int:
+        """A tick from the wire, unwrapped to the one nearest the newest."""
+        newest = self._newest or 0
+        return newest + ((tick - newest + (1 << 31)) & wire.U32_MASK) - (1 << 31)
 
     def read(self, now: float, tick_rate: int) -> float:
         """The estimated tick at `now`, with its fraction."""

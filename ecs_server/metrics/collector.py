@@ -46,7 +46,6 @@ class Metrics:
         self._replication, self._traffic = parts.replication, parts.traffic
         self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
         self._navigator, self._world = parts.navigator, parts.world
-        self._navigator = parts.navigator
         self._flights = parts.flights
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock

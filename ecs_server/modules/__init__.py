@@ -1,8 +1,16 @@
 """The standard modules. Each is a Game, built on the public API alone."""
 
 from ecs_server import Game
-from ecs_server.modules import chat, combat, effects, inventory, monsters, social, trade
-from ecs_server.modules import chat, combat, effects, inventory, projectiles, social, trade
+from ecs_server.modules import (
+    chat,
+    combat,
+    effects,
+    inventory,
+    monsters,
+    projectiles,
+    social,
+    trade,
+)
 
 # By the name of its config section, which has an `enabled` key.
 STANDARD: dict[str, Game] = {

@@ -104,6 +104,7 @@ typedef struct ecs_predicted_use {
 
 /* Is given ecs_config.user. It may call what the config's callbacks may. */
 typedef void (*ecs_ability_callback)(void *user, const ecs_predicted_use *use);
+
 /* A projectile, on the same timeline as ecs_others. */
 typedef struct ecs_projectile {
     int64_t id;       /* the same for its whole flight; negative for the player's predicted shot */

@@ -30,6 +30,7 @@ typedef struct ecs_guess {
 } ecs_guess;
 
 typedef struct ecs_predictor {
+    ecs_client *client; /* which draws the shots that are predicted */
     const ecs_settings *settings;
     const ecs_level *level;
     ecs_state confirmed;

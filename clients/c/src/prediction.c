@@ -25,6 +25,7 @@ static void tell_of_use(ecs_predictor *predictor, const ecs_guess *guess, bool t
     const ecs_rule *rule = &guess->aim.rules->abilities[guess->user.ability];
     ecs_predicted_use use = {rule->name,    rule->projectile,         took_effect,         id,
                              guess->result, guess->aim.pitch / 100.0, guess->aim.seen_tick};
+    if (took_effect && predictor->client) ecs_predict_shot(predictor->client, &use);
     if (predictor->on_ability) predictor->on_ability(predictor->callback_user, &use);
 }
 

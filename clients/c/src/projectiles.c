@@ -10,6 +10,10 @@ static const double LEAST_GUESS_TICKS = 3; /* for which a predicted shot shows *
 static const double SHOT_EASING = 0.25;    /* ticks a tick, to fall in with the server's shot */
 static const double NO_END = -1e300, RADIANS_A_DEGREE = 3.14159265358979323846 / 180;
 
+static double signed_gap(uint32_t later, uint32_t earlier) {
+    return (double)(uint32_t)(later - earlier + 0x80000000u) - 0x80000000u;
+}
+
 static size_t kind_index(const ecs_flights *flights, int64_t number) {
     size_t at = 0;
     while (at < flights->kind_count && flights->kinds[at].number != number) at++;
@@ -31,19 +35,21 @@ void ecs_learn_projectile_kind(ecs_flights *flights, ecs_reader body) {
     flights->kind_count += at == flights->kind_count;
 }
 
-void ecs_predict_shot(ecs_client *client, const char *name, uint32_t use, ecs_state from,
-                      double pitch, double tick) {
+void ecs_predict_shot(ecs_client *client, const ecs_predicted_use *use) {
     ecs_flights *flights = &client->flights;
     const ecs_flight_kind *kind = flights->kinds, *end = kind + flights->kind_count;
-    while (kind < end && strcmp(kind->name, name) != 0) kind++;
+    while (kind < end && strcmp(kind->name, use->projectile) != 0) kind++;
     if (kind == end || flights->shot_count == ECS_MAX_SHOTS) return;
     ecs_flight *shot = &flights->shots[flights->shot_count++];
     memset(shot, 0, sizeof *shot);
-    shot->id = -(int64_t)use;
+    shot->id = -(int64_t)use->id;
     shot->kind = (uint16_t)kind->number;
     shot->is_mine = shot->has_guess = true;
     shot->sequence = client->predictor.sequence;
 
+    ecs_state from = use->state;
+    double pitch = use->pitch, newest = (double)client->clock.newest;
+    double tick = newest + signed_gap(use->seen_tick, (uint32_t)client->clock.newest);
     bool is_hitscan = kind->hitscan_range > 0;
     double rate = client->settings.tick_rate, yaw = from.yaw * RADIANS_A_DEGREE;
     double speed = is_hitscan ? kind->hitscan_range * (double)TIME_STEPS : kind->speed / rate;
@@ -126,9 +132,9 @@ static void take_note(ecs_flights *flights, const uint8_t *data, int64_t tick) {
     int what = padded[1] & WHAT_MASK;
     uint16_t kind = ecs_read_u16(&body);
     uint32_t number = ecs_read_u32(&body), time = ecs_read_u32(&body);
-    uint32_t ahead = time - (uint32_t)tick * (uint32_t)TIME_STEPS + 0x80000000u;
+    double ahead = signed_gap(time, (uint32_t)tick * (uint32_t)TIME_STEPS);
     ecs_leg note;
-    note.start = (double)tick + ((double)ahead - 0x80000000u) / (double)TIME_STEPS;
+    note.start = (double)tick + ahead / (double)TIME_STEPS;
     note.is_turn = what == NOTE_TURN;
     note.ends_at_wall = (padded[1] & ENDS_AT_WALL) != 0;
     read_figures(&body, &note.duration, 1);

@@ -52,9 +52,8 @@ typedef struct ecs_flights {
 
 /* Takes a ProjectileKind. A malformed one is ignored. */
 void ecs_learn_projectile_kind(ecs_flights *flights, ecs_reader body);
-/* Draws the player's own shot from `tick` on. */
-void ecs_predict_shot(ecs_client *client, const char *name, uint32_t use, ecs_state from,
-                      double pitch, double tick);
+/* Draws the player's own shot, if the ability has one. */
+void ecs_predict_shot(ecs_client *client, const ecs_predicted_use *use);
 /* Takes the bytes after the last entry of the newest S_Stream, which acknowledges `sequence`. */
 void ecs_on_flight_notes(ecs_client *client, ecs_bytes notes, uint32_t sequence);
 

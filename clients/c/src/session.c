@@ -53,6 +53,7 @@ ecs_client *ecs_create_with_manifest(const ecs_config *config, const char *const
     client->predictor.settings = &client->settings;
     client->predictor.level = &client->loader.level;
     client->predictor.speed_scale = 1;
+    client->predictor.client = client;
     client->predictor.aim.rules = client->rule_book.kept;
     client->predictor.callback_user = config->user;
     client->silence_timeout = SILENCE_TIMEOUT_SECONDS;

@@ -8,8 +8,7 @@ from ecs_server.game.world.saving import WorldSaving
 from ecs_server.game.world.spaces import WorldSpaces
 
 
-class World(WorldSpaces, WorldNavigation, WorldAbilities, WorldMessages, WorldSaving):
-class World(WorldSpaces, WorldFlights, WorldNavigation, WorldMessages, WorldSaving):
+class World(WorldSpaces, WorldNavigation, WorldAbilities, WorldFlights, WorldMessages, WorldSaving):
     """The running game, which every system and handler is given.
 
     `world.query(Health)` gives many entities' columns, for systems. `world.find(id)` gives one

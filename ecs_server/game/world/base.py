@@ -70,8 +70,7 @@ class WorldBase:
         self._queries, self._factory, self._commands, self._sync = queries, factory, commands, sync
         self._prefabs, self._placements = prefabs, placements
         self._levels, self._movement, self._spaces = levels, movement, spaces
-        self._doors, self._abilities = doors, abilities
-        self._doors, self._flights = doors, flights
+        self._doors, self._abilities, self._flights = doors, abilities, flights
         self._instances, self._instance_port = instances, instance_port
         self._scheduler, self._jobs, self._navigation = scheduler, jobs, navigation
         self._transactions, self._records, self._leaderboards = transactions, records, leaderboards

@@ -1,7 +1,6 @@
 """Launches projectiles, for a game's code and for abilities."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,9 +88,9 @@ def _lock_on(
     return chosen
 
 
-def launch_for_abilities(world: Any) -> None:
+def launch_for_abilities(world: World) -> None:
     """Launch what this tick's uses of abilities name."""
-    if not hasattr(world, "ability_uses") or not len(uses := world.ability_uses()):
+    if not len(uses := world.ability_uses()):
         return
     for number in np.unique(uses.ability).tolist():
         name = world.settings.abilities[world.ability_names[number]].projectile

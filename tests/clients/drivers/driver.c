@@ -9,7 +9,7 @@
 #include "client.h"
 
 enum { OPEN, STREAM, DATAGRAM, MOVE, MAINTAIN, BATCH, STATUS, OTHERS, COLUMNS, STEPS, CAST,
-       REQUEST_ID, LOSE, LEAVE, ABILITIES, EFFECTS };
+       REQUEST_ID, LOSE, LEAVE, ABILITIES, EFFECTS, PROJECTILES };
 enum { ANSWERED, SENT_STREAM, SENT_DATAGRAM, HEARD_CAST, HEARD_SPARK, FETCHED_LEVEL, HEARD_USE };
 enum { STEP_BYTES = 40, MOST_ENTRIES = 256 };
 
@@ -346,6 +346,29 @@ static void cast_sample(void) {
         fail("the packet could not be sent");
 }
 
+static void put_projectile(size_t index, const ecs_projectile *it) {
+    put("%s[%lld,", index ? "," : "", (long long)it->id);
+    put_text(NULL, it->name);
+    put(",%.17g,%.17g,%.17g,", it->position[0], it->position[1], it->position[2]);
+}
+
+static void put_projectiles(double time) {
+    static const char *const hits[] = {"nothing", "level", "character"};
+    static ecs_projectile flying[256];
+    ecs_impact impact;
+    put("{\"flying\":[");
+    for (size_t i = 0, count = ecs_projectiles(driven.client, time, flying, 256); i < count; i++) {
+        put_projectile(i, &flying[i]);
+        put("%d,%d]", flying[i].is_mine, flying[i].is_predicted);
+    }
+    put("],\"impacts\":[");
+    for (size_t i = 0; ecs_take_impacts(driven.client, time, &impact, 1); i++) {
+        put_projectile(i, &impact.projectile);
+        put("\"%s\"]", hits[impact.hit]);
+    }
+    put("]}");
+}
+
 static void obey(int command, double time, uint8_t *data, size_t size) {
     ecs_client *client = driven.client;
     ecs_reader body = ecs_reader_of(data, size);
@@ -371,6 +394,7 @@ static void obey(int command, double time, uint8_t *data, size_t size) {
     case CAST: cast_sample(); break;
     case REQUEST_ID: put("%lld", (long long)ecs_new_request(client, time)); break;
     case LOSE: ecs_connection_lost(client); break;
+    case PROJECTILES: put_projectiles(time); break;
     case LEAVE: ecs_leave(client); break;
     case ABILITIES: put_abilities(time, &body); break;
     case EFFECTS: put_effects(time, &body); break;

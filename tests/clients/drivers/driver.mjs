@@ -167,6 +167,14 @@ const commands = Object.values({
     const { speed, armour } = client.effects.attributes;
     return { effects: client.effects.on(Number(body.u64())).map(Object.values), speed, armour };
   },
+  projectiles() {
+    const { flying, impacts } = client.projectiles.frame();
+    const where = ({ id, name, x, y, z }) => [id, name, x, y, z];
+    return {
+      flying: flying.map((each) => [...where(each), each.isMine, each.isPredicted]),
+      impacts: impacts.map((each) => [...where(each), each.hit]),
+    };
+  },
 });
 
 /** Blocking, since a live client should run only while the suite asks it to. Null at the end. */

@@ -55,6 +55,8 @@ class Command(IntEnum):
     # u64 id; u16 and u16, the bytes of the public and private columns that all have. Answers
     # {effects: [[name, stacks, seconds left or null, harmful]]}, and the player's speed and armour.
     EFFECTS = 15
+    # Answers {flying: [[id, name, x, y, z, mine, predicted]], impacts: [[id, name, x, y, z, hit]]}.
+    PROJECTILES = 16
 
 
 class Report(IntEnum):

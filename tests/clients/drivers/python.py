@@ -199,6 +199,13 @@ class PythonDriver:
             key: self._client.attributes[key] for key in ("speed", "armour")
         }
 
+    def _projectiles(self, body):
+        flying, impacts = self._session.projectiles(self._now)
+        return {
+            "flying": [[e.id, e.name, *e.position, e.is_mine, e.is_predicted] for e in flying],
+            "impacts": [[e.id, e.name, *e.position, e.hit] for e in impacts],
+        }
+
     def _lose(self, body):
         self._session.connection_lost()
 
