@@ -12,6 +12,7 @@ from tests.simulation.meshes import MeshRun
 from tests.simulation.modifiers import EffectsRun
 from tests.simulation.run import simulate
 from tests.simulation.saved_world import SavedWorld
+from tests.simulation.volley import Volley
 
 
 def main(arguments=None):
@@ -24,6 +25,7 @@ def main(arguments=None):
     parser.add_argument("--meshes", action="store_true", help="play on meshes, with doors")
     parser.add_argument("--navigation", action="store_true", help="give NPCs random orders")
     parser.add_argument("--effects", action="store_true", help="apply and remove random effects")
+    parser.add_argument("--projectiles", action="store_true", help="shoot among walls and doors")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -42,6 +44,8 @@ def main(arguments=None):
         kind, flags = EffectsRun, " --effects"
     elif options.navigation:
         kind, flags = Hunt, " --navigation"
+    elif options.projectiles:
+        kind, flags = Volley, " --projectiles"
     run = partial(simulate, trace=options.trace, kind=kind)
     for outcome in _outcomes(run, seeds, options.jobs):
         seen += outcome.seen

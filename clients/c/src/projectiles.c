@@ -8,7 +8,7 @@ enum { WHAT_MASK = 7, ENDS_AT_WALL = 8, HAS_MORE_NOTES = 1, NOTE_BYTES = 60, TIM
 static const double KEPT_TICKS = 160;      /* after its end; a note may be repeated for 128 */
 static const double LEAST_GUESS_TICKS = 3; /* for which a predicted shot shows */
 static const double SHOT_EASING = 0.25;    /* ticks a tick, to fall in with the server's shot */
-static const double NO_END = -1e300, RADIANS_A_DEGREE = 3.14159265358979323846 / 180;
+static const double NO_END = -1e300, DEGREE = 3.14159265358979323846 / 180;
 
 static double signed_gap(uint32_t later, uint32_t earlier) {
     return (double)(uint32_t)(later - earlier + 0x80000000u) - 0x80000000u;
@@ -51,9 +51,9 @@ void ecs_predict_shot(ecs_client *client, const ecs_predicted_use *use) {
     double pitch = use->pitch, newest = (double)client->clock.newest;
     double tick = newest + signed_gap(use->seen_tick, (uint32_t)client->clock.newest);
     bool is_hitscan = kind->hitscan_range > 0;
-    double rate = client->settings.tick_rate, yaw = from.yaw * RADIANS_A_DEGREE;
+    double rate = client->settings.tick_rate, yaw = from.yaw * DEGREE;
     double speed = is_hitscan ? kind->hitscan_range * (double)TIME_STEPS : kind->speed / rate;
-    double flat = cos(pitch * RADIANS_A_DEGREE) * speed;
+    double flat = cos(pitch * DEGREE) * speed;
     ecs_leg *leg = &shot->guess;
     leg->start = is_hitscan ? tick - 1 : tick;
     leg->duration = (float)(is_hitscan ? 1 / (double)TIME_STEPS : kind->seconds * rate);
@@ -63,7 +63,7 @@ void ecs_predict_shot(ecs_client *client, const ecs_predicted_use *use) {
     leg->origin[2] = (float)(from.z + kind->height);
     leg->velocity[0] = (float)(cos(yaw) * flat);
     leg->velocity[1] = (float)(sin(yaw) * flat);
-    leg->velocity[2] = (float)(sin(pitch * RADIANS_A_DEGREE) * speed);
+    leg->velocity[2] = (float)(sin(pitch * DEGREE) * speed);
 }
 
 static const ecs_flight_hit *strike_of(const ecs_flight *flight) {

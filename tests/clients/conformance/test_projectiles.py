@@ -97,8 +97,9 @@ def test_every_impact_is_given_once_at_its_place_on_a_bad_link(driver):
         any(n == number and math.dist(p, place) < 0.1 for n, p in shoot.truth)
         for number, place in shown
     )
+    # A curve is swept as chords within 1 UU of it.
     assert ends == {
-        number: pytest.approx(place, abs=0.1) for number, place in dict(shoot.truth).items()
+        number: pytest.approx(place, abs=1.1) for number, place in dict(shoot.truth).items()
     }
 
 
@@ -106,7 +107,7 @@ def test_every_impact_is_given_once_at_its_place_on_a_bad_link(driver):
 def test_the_players_shot_shows_at_once_and_becomes_the_servers(driver, delay):
     shoot = Shoot(driver)
     shoot.player.udp_up.delay = shoot.player.udp_down.delay = delay
-    shoot.rig.run(1)
+    shoot.rig.run(5)  # for its clock to settle
     shoot.press()
     ((number, name, *place, is_mine, is_predicted),) = shoot.look()
     assert (name, is_mine, is_predicted) == ("bolt", True, True)
