@@ -6,6 +6,7 @@ import logging
 import math
 from typing import Any
 
+from ecs.abilities.settings import abilities_in
 from ecs.entities import EntityStore
 from ecs_server.cluster.adverts import Advert
 from ecs_server.cluster.peers import Peers
@@ -16,10 +17,11 @@ from ecs_server.persistence.character_states import CharacterStates
 
 log = logging.getLogger(__name__)
 
-PROTOCOL = 6  # of frames and messages; raise it with any change that older nodes would misread
+PROTOCOL = 7  # of frames and messages; raise it with any change that older nodes would misread
 REPEAT_SECONDS = 30
 _CONSEQUENCES = {
     "movement": "characters walk differently on each",
+    "abilities": "abilities work differently on each",
     "maps": "characters will be seen inside walls",
     "regions": "characters will be missing from views",
     "game": "the two do not share a world",
@@ -54,6 +56,7 @@ class Agreement:
         settings, levels = self._entities.settings, self._levels.by_name
         return {
             "movement": _digest(vars(settings.movement), settings.world.half_extent),
+            "abilities": _digest({k: vars(v) for k, v in sorted(abilities_in(settings).items())}),
             "maps": _digest({name: level.hash.hex() for name, level in levels.items()}),
             "regions": _digest(settings.cluster.region_size),
             "game": self._game,

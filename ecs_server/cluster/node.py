@@ -30,6 +30,7 @@ from ecs_server.cluster.peers import Peers
 from ecs_server.cluster.regions import REGIONS, Interest, mark_interest
 from ecs_server.cluster.shared_flights import SharedFlights
 from ecs_server.cluster.shared_spaces import SharedSpaces
+from ecs_server.cluster.shared_uses import USES, SharedUses
 from ecs_server.cluster.space_sync import SpaceSync
 from ecs_server.persistence.saver import DisownedBecause, Saver
 from ecs_server.version import __version__
@@ -65,6 +66,7 @@ class Node:
         broker: Broker,
         peers: Peers,
         mirrors: Mirrors,
+        uses: SharedUses,
         light_sender: LightSender,
         light_receiver: LightReceiver,
         light_interest: LightInterest,
@@ -82,6 +84,7 @@ class Node:
         self._agreement, self._election, self._leases = agreement, election, leases
         self._light_sender, self._light_receiver = light_sender, light_receiver
         self._light_interest, self._flights = light_interest, flights
+        self._uses = uses
         self._spaces, self._space_sync, self._listing = spaces, space_sync, Listing()
 
         self.cluster_changed: Signal[None] = Signal()
@@ -96,6 +99,7 @@ class Node:
         self._received_at = math.inf
         self._frames: list[bytes] = []
         self._light_messages: list[bytes] = []
+        self._use_messages: list[bytes] = []
         self._heard_advert = False  # since the last tick
         self._subscribe()
 
@@ -117,6 +121,9 @@ class Node:
         if frames_in or self._heard_advert or lost_peers:
             self._heard_advert = False
             self._mirrors.expire()
+        if self._use_messages:
+            self._uses.take(self._use_messages)
+            self._use_messages = []
         lights_in, self._light_messages = self._light_messages, []
         self._light_receiver.take(lights_in, self.regions, trusted, now)
         for number, message in enumerate(messages):
@@ -162,6 +169,8 @@ class Node:
                 self._frames.append(data)
             elif data and data[0] == LIGHTS:
                 self._light_messages.append(data)
+            elif data and data[0] == USES:
+                self._use_messages.append(data)
             elif data and data[0] in (MESSAGE, PART):
                 messages.append(data)
             else:
@@ -214,6 +223,9 @@ class Node:
             ):
                 self._broker.publish(region_subject(region), frame)
                 self.bytes_out += len(frame)
+            for message in self._uses.messages(rows, self._broker.max_bytes):
+                self._broker.publish(EVERYONE, message)
+                self.bytes_out += len(message)
 
     def _follow_our_characters(self, rows: Array, now: float) -> None:
         entities = self._entities

@@ -36,6 +36,9 @@ class Declarations(Protocol):
     def providers(self) -> Mapping[str, Callable[..., Any]]: ...
 
     @property
+    def speed_factors(self) -> Sequence[Callable[..., Any]]: ...
+
+    @property
     def hooks(self) -> Mapping[type, Sequence[Callable[..., Any]]]: ...
 
 

@@ -47,6 +47,7 @@ class Metrics:
         self._instances, self._doors, self._falls = parts.instances, parts.doors, parts.falls
         self._navigator, self._world = parts.navigator, parts.world
         self._flights = parts.flights
+        self._ability_uses = parts.movement.use_counts
         self._light_counts = parts.light_aoi.counts
         self._ticker, self._udp, self._socket = ticker, udp, sock
         self.ticks = 0
@@ -206,6 +207,8 @@ class Metrics:
         yield _labelled("ecs_packets_rejected", "Bad packets", "reason", traffic.rejected)
         yield _labelled("ecs_disconnects", "Connections ended", "reason", traffic.disconnects)
         yield _labelled("ecs_inputs", "Movement inputs", "fate", traffic.inputs)
+        uses = dict(self._ability_uses)
+        yield _labelled("ecs_ability_uses", "Abilities that took effect", "ability", uses)
         for name, meaning, value in (
             ("updates_sent", "Character states sent in datagrams", traffic.updates),
             ("light_updates_sent", "Entries sent for light entities", traffic.light_updates),

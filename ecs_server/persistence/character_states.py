@@ -16,6 +16,7 @@ from ecs_server.persistence.documents import Documents
 from ecs_server.persistence.drafts import BatchDraft, Change
 from ecs_server.persistence.group_draft import GroupDraft
 from ecs_server.persistence.raw_columns import as_bytes
+from ecs_server.persistence.saved_abilities import ABILITY_COLUMN, ABILITY_VALUES, SavedAbilities
 from ecs_server.persistence.saved_instances import (
     INSTANCE_COLUMN,
     INSTANCE_VALUES,
@@ -48,10 +49,12 @@ class CharacterStates:
         documents: Documents,
         saved_levels: SavedLevels,
         saved_instances: SavedInstances,
+        saved_abilities: SavedAbilities,
     ) -> None:
         entities.add(Stored)
         self._characters, self._saved_instances = characters, saved_instances
         self._entities, self._documents, self._saved_levels = entities, documents, saved_levels
+        self._saved_abilities = saved_abilities
         self._columns = {
             f"{component.__name__}.{name}": (component, name)
             for component, name, spec in game.columns()
@@ -97,6 +100,7 @@ class CharacterStates:
             for key, values in self.columns().items():
                 if key in saved.columns:
                     restore_column(values[row : row + 1].reshape(-1), saved.columns[key], key)
+        self._saved_abilities.restore(row, saved)
         self._saved_levels.place(row, saved)
 
     def _give_optional_components(self, row: int, saved: SavedState) -> None:
@@ -116,7 +120,7 @@ class CharacterStates:
         }
         columns = {key: values.take(rows, axis=0) for key, values in self.columns().items()}
         columns[LEVEL_COLUMN] = self._saved_levels.keys_of(rows)
-        columns |= self._saved_instances.columns_of(rows)
+        columns |= self._saved_instances.columns_of(rows) | self._saved_abilities.columns_of(rows)
         state = identity.space[rows], motion.position[rows], motion.yaw[rows]
         epochs = entities[Ownership].epoch[rows]
         epochs[stored.disowned[rows]] = NO_EPOCH
@@ -151,6 +155,8 @@ class CharacterStates:
         dtypes = {key: each.dtype for key, each in self.columns().items()}
         if INSTANCE_COLUMN in state.columns:
             dtypes[INSTANCE_COLUMN] = INSTANCE_VALUES
+        if ABILITY_COLUMN in state.columns:
+            dtypes[ABILITY_COLUMN] = ABILITY_VALUES
         return state.to_rows(dtypes | {LEVEL_COLUMN: LEVEL_KEY})
 
     def with_changes(self, rows: Rows, changes: list[Change]) -> Rows:

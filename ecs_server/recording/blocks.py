@@ -27,6 +27,7 @@ class Kind(IntEnum):
     EVENTS = 2
     TICK = 3
     END = 4
+    AIMS = 5
 
 
 class RecordingError(Exception):

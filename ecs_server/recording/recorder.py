@@ -21,7 +21,7 @@ from ecs_server.version import __version__
 
 log = logging.getLogger(__name__)
 
-MAX_WAITING_BLOCKS = 600  # some 10 to 20 s of ticks; past it the disk is too slow to record on
+MAX_WAITING_BLOCKS = 600  # some 7 to 20 s of ticks; past it the disk is too slow to record on
 
 
 class Recorder:
@@ -77,6 +77,8 @@ class Recorder:
         if not self._stopped:
             self._write_events()
             self._inputs = TickInputs.take(self._entities, now)
+            if aims := self._inputs.take_aims(self._entities):
+                self._put(Kind.AIMS, aims)
 
     def _end_tick(self, now: float) -> None:
         if self._inputs:

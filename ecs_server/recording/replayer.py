@@ -82,11 +82,14 @@ class Replayer:
 
     def step(self) -> bool:
         """Run the next tick. False at the end."""
+        aims = b""
         with self._blaming_the_file():
             for kind, content in self._blocks:
                 if kind == Kind.TICK:
-                    self._run_tick(*TickInputs.unpack(content))
+                    self._run_tick(*TickInputs.unpack(content), aims)
                     return True
+                if kind == Kind.AIMS:
+                    aims = content
                 if kind == Kind.EVENTS:
                     for event in json.loads(content):
                         self._apply(event)
@@ -97,11 +100,13 @@ class Replayer:
         """Release the replay's simulation."""
         self._simulation.close()
 
-    def _run_tick(self, inputs: TickInputs, recorded: int) -> None:
+    def _run_tick(self, inputs: TickInputs, recorded: int, aims: bytes) -> None:
         entities = self.entities
         if self.ticks and inputs.now < entities.now:
             raise ValueError("the clock goes back")
-        inputs._replace(rows=self._rows[inputs.rows]).restore(entities)
+        inputs = inputs._replace(rows=self._rows[inputs.rows])
+        inputs.restore(entities)
+        inputs.restore_aims(entities, aims)
         with self._running_the_game():
             self._runtime.step(inputs.now)
         self.ticks += 1

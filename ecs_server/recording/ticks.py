@@ -1,6 +1,7 @@
 """What a recording keeps of one tick: the inputs that it was given, and a checksum of its result.
 
 TICK   f64 now, u32 checksum, u32 n, n u32 rows, n u8 counts, then all their Inputs
+AIMS   an Aim for each Input of the next TICK; only in a game that has abilities
 """
 
 import zlib
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecs.abilities.components import AIM, AIM_RING, AimQueue
 from ecs.components import INPUT, MAX_WAITING_INPUTS, Control, Identity, InputQueue, Motion
 from ecs.entities import Array, EntityStore, Life, specs_of
 from ecs_server.game.components import HAS
@@ -47,6 +49,18 @@ class TickInputs(NamedTuple):
         queue.inputs.reshape(-1)[_places(self.rows.astype(np.int64), waiting)] = self.inputs
         queue.waiting[self.rows] = waiting
         queue.last_input_at[self.rows[self.counts >= _HEARD]] = self.now
+
+    def take_aims(self, entities: EntityStore) -> bytes:
+        """The content of an AIMS block, or nothing. Call it with `take`."""
+        return entities[AimQueue].aims[self._in_ring()].tobytes() if entities.has(AimQueue) else b""
+
+    def restore_aims(self, entities: EntityStore, content: bytes) -> None:
+        """Put an AIMS block into a replay, unless that runs on settings without abilities."""
+        if content and entities.has(AimQueue):
+            entities[AimQueue].aims[self._in_ring()] = np.frombuffer(content, AIM)
+
+    def _in_ring(self) -> tuple[Array, Array]:
+        return np.repeat(self.rows, self.counts & (_HEARD - 1)), self.inputs["sequence"] % AIM_RING
 
     def pack(self, checksum: int) -> bytes:
         """The content of a TICK block."""

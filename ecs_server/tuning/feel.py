@@ -22,9 +22,11 @@ def report(
 
     compared = against is not None
     rows = [["", *(name for name, _ in feels), *["difference"] * compared]]
-    for figures in zip(*(feel.figures() for _, feel in feels), strict=True):
-        cells = [_amount(each.value, each.unit) for each in figures]
-        rows.append([figures[0].name, *cells, *([_difference(*figures)] if compared else [])])
+    columns = [{figure.name: figure for figure in feel.figures()} for _, feel in feels]
+    for name in columns[0] | columns[-1]:  # one of them may lack an ability
+        figures = [each.get(name) for each in columns]
+        cells = [_amount(each.value, each.unit) if each else "" for each in figures]
+        rows.append([name, *cells, *([_difference(*figures)] if compared else [])])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -41,8 +43,8 @@ def _amount(value: float | None, unit: str, sign: str = "") -> str:
     return f"{value:{sign}z.{3 if unit == 's' else 1}f} {unit:2}"
 
 
-def _difference(ours: Figure, theirs: Figure) -> str:
-    if ours.value is None or theirs.value is None:
+def _difference(ours: Figure | None, theirs: Figure | None) -> str:
+    if not (ours and theirs) or ours.value is None or theirs.value is None:
         return ""
     return _amount(ours.value - theirs.value, ours.unit, sign="+")
 

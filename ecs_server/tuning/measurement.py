@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecs.abilities.settings import AbilitySettings, abilities_in
 from ecs.components import BUILT_IN, Control, Motion
 from ecs.entities import Array, EntityStore
 from ecs.settings import Settings
+from ecs_server.tuning.ability_figures import ability_figures
 from systems.movement import Movement
 
 LIMIT_SECONDS = 20  # of simulated time; what takes longer is reported as never
@@ -58,6 +60,7 @@ class Feel:
     stop: Trace
     reverse: Trace
     turn: Trace
+    abilities: tuple[Figure, ...] = ()
 
     def figures(self) -> list[Figure]:
         """The numbers that `tune` and the studio show, in their order."""
@@ -67,6 +70,7 @@ class Feel:
             Figure("Stopping distance", self.stop.advance, "UU"),
             Figure("Time to reverse", self.reverse.duration, "s"),
             Figure("Turning radius", self.turn.advance, "UU"),
+            *self.abilities,
         ]
 
     def speed_curve(self) -> Array:
@@ -79,8 +83,11 @@ class Feel:
         return np.concatenate((curve, braking))
 
 
-def measure(settings: Settings) -> Feel:
-    """Run the manoeuvres through the Movement system, at the settings' tick rate."""
+def measure(settings: Settings, abilities: dict[str, AbilitySettings] | None = None) -> Feel:
+    """Run the manoeuvres through the Movement system, at the settings' tick rate.
+
+    `abilities` are for settings that have been parted from their own.
+    """
     top_speed = max(settings.movement.max_walk_speed, settings.movement.min_analog_walk_speed)
     entities, movement = _test_ground(settings, top_speed), Movement()
     motion = entities[Motion]
@@ -103,7 +110,9 @@ def measure(settings: Settings) -> Feel:
         ticks = slice(last_tick.get(row, len(steps)) + 1)
         return Trace(seconds[ticks], position[ticks, row], velocity[ticks, row], row in last_tick)
 
-    return Feel(trace(START), trace(STOP), trace(REVERSE), trace(TURN))
+    tables = (abilities or abilities_in(settings)).items()
+    figures = (Figure(*each) for table in tables for each in ability_figures(*table, settings))
+    return Feel(trace(START), trace(STOP), trace(REVERSE), trace(TURN), tuple(figures))
 
 
 def _test_ground(settings: Settings, top_speed: float) -> EntityStore:

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from ecs.abilities.settings import AbilitySettings, abilities_in
 from ecs.settings import Settings
 from ecs_server.process.worker import WorkerCall, WorkerProcess
 from ecs_server.tuning.measurement import measure
@@ -29,7 +30,9 @@ class FeelProcess(WorkerProcess):
         """
         if self._stopped.is_set():
             raise OSError("the server is shutting down")
-        call = WorkerCall(_answer, settings.model_dump_json(include={"movement", "simulation"}))
+        sections = settings.model_dump_json(include={"movement", "simulation"})
+        abilities = {name: each.model_dump() for name, each in abilities_in(settings).items()}
+        call = WorkerCall(_answer, sections, abilities)
         return await asyncio.wrap_future(self._thread.submit(self.ask, call))
 
     def close(self) -> None:
@@ -39,14 +42,15 @@ class FeelProcess(WorkerProcess):
         super().close()
 
 
-def _answer(request: str) -> dict[str, Any]:
+def _answer(request: str, abilities: dict[str, dict[str, Any]]) -> dict[str, Any]:
     # A game may have added keys to these sections; Movement reads only the built-in ones.
     known = Settings().model_dump()
     sections = {
         name: {key: values[key] for key in known[name]}
         for name, values in json.loads(request).items()
     }
-    measured = measure(Settings.model_validate(sections))
+    tables = {name: AbilitySettings(**keys) for name, keys in abilities.items()}
+    measured = measure(Settings.model_validate(sections), tables)
     curve = measured.speed_curve().round(4).tolist()
     stride = len(curve) // MOST_CURVE_POINTS + 1
     return {

@@ -79,6 +79,7 @@ def tiled_server(tmp_path_factory):
     (folder / "yard.tmj").write_text(json.dumps(level))
     settings = "map.file=yard.tmj", "map.units_per_pixel=1", "movement.input_timeout_ms=2000"
     settings += "movement.max_catch_up_ms=5000", "websocket.enabled=true", "websocket.port=0"
+    settings += "abilities.dash.button=2", "abilities.dash.speed=2500"
     with RunningServer(*settings, cwd=folder) as server:
         yield server
 
@@ -89,6 +90,6 @@ def test_it_is_told_that_it_is_too_old_for_a_mesh_level(said, server, client):
 
 
 @pytest.mark.parametrize("client", ["Python", "JavaScript", "C"])
-def test_it_plays_on_a_tiled_level_with_a_door(said, tiled_server, client):
+def test_it_plays_on_a_tiled_level_with_a_door_and_abilities(said, tiled_server, client):
     end = re.search(r"^at (-?\d+) .*after (\d+) corrections", said(client, tiled_server), re.M)
     assert (0 < int(end[1]) <= 166, end[2]) == (True, "0"), end[0]

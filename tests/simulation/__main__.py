@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from tests.simulation.abilities import AbilityRun
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
@@ -26,6 +27,7 @@ def main(arguments=None):
     parser.add_argument("--navigation", action="store_true", help="give NPCs random orders")
     parser.add_argument("--effects", action="store_true", help="apply and remove random effects")
     parser.add_argument("--projectiles", action="store_true", help="shoot among walls and doors")
+    parser.add_argument("--abilities", action="store_true", help="use abilities on a bad link")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -36,6 +38,8 @@ def main(arguments=None):
     kind, flags = None, ""
     if options.crowd:
         kind, flags = partial(Crowd, size=options.crowd), f" --crowd {options.crowd}"
+    elif options.abilities:
+        kind, flags = AbilityRun, " --abilities"
     elif options.saving:
         kind, flags = SavedWorld, " --saving"
     elif options.meshes:

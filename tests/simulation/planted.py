@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ecs.abilities import revisions
 from ecs.components import InputQueue
 from ecs.lights import LightView
 from ecs_server.app.assembly import network
@@ -34,6 +35,7 @@ from systems.spatial import ranks
 BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it breaks
 MESH_BUGS, NAVIGATION_BUGS = {}, {}
 EFFECTS_BUGS = {}
+ABILITY_BUGS = {}
 
 
 def breaks(invariant, among=BUGS):
@@ -114,6 +116,12 @@ def clients_are_not_told_of_doors(patch):
     patch.setattr(LevelService, "announce_doors", _nothing)
 
 
+@breaks("corrections", ABILITY_BUGS)
+def a_reload_applies_to_inputs_on_their_way(patch):
+    patch.setattr(revisions, "GRACE_SECONDS", -1)
+
+
+@breaks("gain", ABILITY_BUGS)
 @breaks("credit")
 def credit_grows_twice_as_fast(patch):
     patch.setattr(movement, "CREDIT_RATE", 2.0)

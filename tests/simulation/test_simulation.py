@@ -10,6 +10,7 @@ import pytest
 
 from tests.simulation import planted
 from tests.simulation.__main__ import main
+from tests.simulation.abilities import AbilityRun
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
@@ -82,6 +83,20 @@ def test_every_invariant_holds_on_meshes_with_doors():
 def test_a_planted_bug_in_doors_is_caught(bug, monkeypatch):
     bug(monkeypatch)
     assert planted.MESH_BUGS[bug] in (simulate(seed, kind=MeshRun).broken for seed in HUNTING_SEEDS)
+
+
+def test_abilities_are_predicted_on_a_bad_link_and_a_forger_gains_nothing():
+    outcome = simulate(1, kind=functools.partial(AbilityRun, seconds=6, players=3))
+    assert not outcome.broken, outcome.report(" --abilities")
+    assert all(outcome.seen[each] for each in ("dash", "blink", "forged uses", "reload"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.ABILITY_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_abilities_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    kind = functools.partial(AbilityRun, seconds=8, players=3)
+    assert planted.ABILITY_BUGS[bug] in (simulate(seed, kind=kind).broken for seed in range(4))
 
 
 def test_no_item_is_made_or_lost_as_nodes_are_killed():

@@ -22,6 +22,7 @@ from ecs_server.cluster.remote_calls import RemoteCalls
 from ecs_server.cluster.shared_doors import SharedDoors
 from ecs_server.cluster.shared_flights import SharedFlights
 from ecs_server.cluster.shared_spaces import SharedSpaces
+from ecs_server.cluster.shared_uses import SharedUses
 from ecs_server.cluster.space_keeper import SpaceKeeper
 from ecs_server.cluster.space_sync import SpaceSync
 from ecs_server.runtime.events import RunHandler
@@ -109,6 +110,7 @@ def build_node(
         broker=broker,
         peers=peers,
         mirrors=mirrors,
+        uses=SharedUses(entities, base.abilities),
         light_sender=light_sender,
         light_receiver=light_receiver,
         light_interest=LightInterest(base.lights.entities, shared.owned),

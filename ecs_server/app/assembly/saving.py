@@ -11,6 +11,7 @@ from ecs_server.persistence.lasting.states import LastingStates
 from ecs_server.persistence.leaderboards import NO_ACCOUNTS, Leaderboards
 from ecs_server.persistence.loaded_records import LoadedRecords
 from ecs_server.persistence.parties import Parties
+from ecs_server.persistence.saved_abilities import SavedAbilities
 from ecs_server.persistence.saved_instances import SavedInstances
 from ecs_server.persistence.saved_levels import SavedLevels
 from ecs_server.persistence.saver import Saver
@@ -37,7 +38,13 @@ class SavingStage:
         self.saved_levels = SavedLevels(entities, base.levels)
         self.saved_instances = SavedInstances(entities, base.levels, base.instances)
         self.states = states = CharacterStates(
-            entities, base.characters, game, documents, self.saved_levels, self.saved_instances
+            entities,
+            base.characters,
+            game,
+            documents,
+            self.saved_levels,
+            self.saved_instances,
+            SavedAbilities(entities, base.abilities),
         )
         self.saver = saver = Saver(
             lambda batch: calls.run_job(store.save, batch),

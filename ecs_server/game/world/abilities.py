@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ecs.abilities.components import AbilityUser, Intent, ShownUse, note_change
 from ecs.abilities.rules import CASTING, EVERYONE, IDLE, NO_ABILITY
 from ecs.components import NEVER, Control, Identity, Motion, Pace
-from ecs.entities import Array
+from ecs.entities import Array, Life
 from ecs_server.config.suggestions import did_you_mean
 from ecs_server.game.character import Character
 from ecs_server.game.checks import fitted
@@ -46,7 +46,7 @@ class WorldAbilities(WorldEntities):
     def ability_uses(self, name: str | None = None) -> AbilityUses:
         """The uses that took effect in the last Movement: of one ability, or of all."""
         uses = self._movement.uses
-        wanted = self.alive[uses["row"]]
+        wanted = self._entities[Life].alive[uses["row"]]
         uses = uses[wanted if name is None else wanted & (uses["ability"] == self._slot(name))]
         names = "row", "ability", "use", "position", "yaw", "pitch", "seen_tick", "target"
         return AbilityUses(*(uses[each].copy() for each in names))
@@ -85,8 +85,10 @@ class WorldAbilities(WorldEntities):
         able, states = np.zeros(len(given), np.bool_), self._entities[AbilityUser].state
         facts = ~self[Identity].is_player[given], self[Motion].velocity[given, 2] != 0
         find_able(self._abilities.newest, states, given, slot, *facts, able)
-        can: Array = able & self.alive[given] & (self[Pace].speed_scale[given] > 0)
-        return can
+        able &= self.alive[given] & (self[Pace].speed_scale[given] > 0)
+        for factor in self._game.speed_factors:
+            able &= np.broadcast_to(factor(self), self._entities.rows)[given] > 0
+        return able
 
     def has_ability(self, rows: Users, name: str) -> Array:
         """For each, whether it has it. NPCs have every ability that has not been revoked."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ecs.abilities.components import AbilityUser, cut_short
+from ecs.abilities.rules import IDLE
 from ecs.components import Identity, Motion, Pace
 from ecs.entities import Array, specs_of
 from ecs_server.game import checks
@@ -85,6 +87,10 @@ class WorldNavigation(WorldEntities):
         motion.position[given[ours]] = np.broadcast_to(places, (len(given), 3))[ours]
         motion.velocity[given[ours]] = 0
         self[Pace].teleports[given[ours]] += 1
+        if self._entities.has(AbilityUser):
+            is_using = self._entities[AbilityUser].state["phase"][given] != IDLE
+            for row in given[ours & is_using].tolist():
+                cut_short(self._entities, row, casts_too=True)
         self._levels.settle(np.unique(given[ours]))
 
     def move_status(self, rows: Characters | Character) -> Array:

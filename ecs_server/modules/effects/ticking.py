@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ecs_server import World
+from ecs_server import Identity, World, abilities_in
 from ecs_server.modules.combat import Fighter, damage, heal, health_columns
 
+from .applying import apply
 from .attributes import write_maximum
 from .definition import ExpiredEffects, game
 from .saving import stamp_saved, take_off_absences, write_saved
@@ -20,6 +21,15 @@ CLOCK_TOLERANCE = 0.25  # s
 def keep_maximum_health(world: World) -> None:
     """Before combat caps health at a maximum that a handler has just written."""
     write_maximum(world, settled(world))
+
+
+@game.system("after_movement")
+def apply_effects_of_abilities(world: World) -> None:
+    """An ability's `effect` goes to its user, who is also the source."""
+    for name, ability in abilities_in(world.settings).items():
+        if ability.effect and len(uses := world.ability_uses(name)):
+            users = world[Identity].id[uses.rows]
+            apply(world, users, ability.effect, sources=users)
 
 
 @game.system("after_movement")

@@ -57,7 +57,8 @@ export class Feel {
 
   #show() {
     if (!this.#saved) return;
-    const rows = this.#saved.figures.map((saved, at) => row(saved, this.#edited?.figures[at]));
+    const edited = ({ name }) => this.#edited?.figures.find((each) => each.name === name);
+    const rows = this.#saved.figures.map((saved) => row(saved, edited(saved)));
     byId("figures").replaceChildren(...rows);
     const curves = [{ points: this.#saved.speed_curve, colour: palette.own }];
     if (this.#edited) curves.push({ points: this.#edited.speed_curve, colour: palette.edited });
