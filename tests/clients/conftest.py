@@ -71,6 +71,8 @@ def shared_server(tmp_path_factory):
         "websocket.port=0",
         "movement.max_acceleration=3000",
         "network.idle_timeout_ms=3000",
+        "abilities.blink.button=4",
+        "abilities.blink.distance=600",
         "combat.damage=60",
         "combat.cooldown_seconds=0",
         "combat.respawn_seconds=0.3",

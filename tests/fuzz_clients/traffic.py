@@ -13,6 +13,7 @@ from net.protocol import wire
 from tests.clients.conformance.plans import rough_mesh, rough_walls_with_doors
 from tests.clients.drivers.protocol import FRAME, Command
 from tests.support import spells
+from tests.support.abilities import ABILITIES
 from tests.support.levels import rough_plan
 from tests.support.rig import Player, Rig, Wire
 
@@ -70,7 +71,7 @@ def level_with_doors(is_mesh, hills=False):
 def capture(seed, ticks, compact=True, on_level=False):
     """The tick wraps, and others come, go, jump and teleport, on a link that loses and reorders.
 
-    Light entities come, move and go among them.
+    Light entities come, move and go among them. With an odd seed, players use abilities.
     """
     chance = random.Random(seed)
     rig = Rig(
@@ -80,6 +81,7 @@ def capture(seed, ticks, compact=True, on_level=False):
         combat={"enabled": True},
         chat={"enabled": True},
         world={"spawn_half_extent": 300},
+        abilities=ABILITIES if seed % 2 else {},
     )
     if on_level:
         rig.set_levels({MAIN: level()})
@@ -90,8 +92,11 @@ def capture(seed, ticks, compact=True, on_level=False):
 
     for tick in range(ticks):
         if tick % 7 == 0:
-            witness.move(0.033, chance.uniform(-1, 1), chance.uniform(-1, 1), 30, tick % 3)
-            chance.choice(others[1:]).play(chance.uniform(-1, 1), chance.uniform(-1, 1))
+            pressed = seed % 2 * 4 << tick % len(ABILITIES)
+            stick = chance.uniform(-1, 1), chance.uniform(-1, 1)
+            witness.move(0.033, *stick, 30, tick % 3 | pressed)
+            other = chance.choice(others[1:])
+            other.play(chance.uniform(-1, 1), chance.uniform(-1, 1), buttons=pressed)
             traveller = rig.parts.world.find(chance.choice(others[1:]).id)
             traveller.teleport(chance.choice([-400, 0, 400, 9000]), chance.uniform(-400, 400))
         if tick % 9 == 0:

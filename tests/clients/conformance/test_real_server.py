@@ -58,6 +58,19 @@ def test_it_walks_through_a_gate_on_a_mesh_over_a_bad_link_uncorrected(driver, n
     assert link.lost or CLIENTS[name].websocket
 
 
+def test_it_blinks_on_a_mesh_over_a_bad_link_uncorrected(driver, name, server):
+    with BadLink(port_for(name, server)) as link:
+        session = DrivenSession(driver, name="Bo", port=link.port)
+        y = session.status.confirmed[1]
+        hold(session, -1, 1 << 4, lambda status: session.uses)
+        assert session.status.me["state"][1] < y - 590
+        assert stop(session)[1] < y - 590
+        assert (session.status.corrections, len(session.uses)) == (0, 2)
+        assert server.metric("ecs_ability_uses_total", ability="blink")
+        session.ask(Command.LEAVE)
+        eventually(lambda: server.metric("ecs_sessions") == 0)
+
+
 def test_a_refusal_gives_its_reason(driver, name, server):
     status = DrivenSession(driver, port=port_for(name, server), schema_hash="another").status
     assert (status.phase, status.reason) == ("ended", Reason.UNSUPPORTED_VERSION)
