@@ -1,14 +1,14 @@
 """Starts, ends and reads effects, on any node's characters."""
 
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ecs_server import CallFailed, Character, Query, World
+from ecs_server import Character, Query, World
 from ecs_server.modules.combat import Deaths, Fighter, can_harm
+from ecs_server.modules.combat.pipeline import for_each, tell
 
 from .attributes import row_numbers
 from .definition import (
@@ -54,14 +54,14 @@ def apply(
     state = current(world)
     kind = state.catalog.kind_of(name)
     table, rows = state.catalog.tables[kind], world.rows_of(targets)
-    ids = _each(targets, len(rows), np.uint64, "a target")
+    ids = for_each(targets, len(rows), np.uint64, "a target")
     if not (isinstance(sources, np.ndarray) and sources.dtype == np.uint64):
         world.rows_of(sources)  # it refuses what is no id
-    holders = _each(sources, len(rows), np.uint64, "a source")
+    holders = for_each(sources, len(rows), np.uint64, "a source")
     seconds = (table.seconds or math.inf) if seconds is None else seconds
-    times = _each(seconds, len(rows), np.float64, "seconds")
-    powers = _each(strength, len(rows), np.float64, "strength")
-    counts = _each(stacks, len(rows), np.float64, "stacks")
+    times = for_each(seconds, len(rows), np.float64, "seconds")
+    powers = for_each(strength, len(rows), np.float64, "strength")
+    counts = for_each(stacks, len(rows), np.float64, "stacks")
     if not _all_within(np.where(times == np.inf, 0, times), 0, MAX_SECONDS):
         raise ValueError(f"seconds is from 0 to {MAX_SECONDS:,.0f} or inf, not {seconds!r}")
     if not _all_within(strength, 0, MAX_STRENGTH):
@@ -78,7 +78,7 @@ def apply(
     for far in np.flatnonzero(wanted & ~ours).tolist():
         time = float(times[far]) if times[far] < np.inf else 0.0
         message = ApplyEffect(name, int(holders[far]), time, float(powers[far]), int(counts[far]))
-        world.start(_tell, world, int(ids[far]), message)
+        world.start(tell, world, int(ids[far]), message)
     at = np.flatnonzero(wanted & ours)
     if table.ends_on_death and Fighter in world:
         at = at[~world[Fighter].dead[rows[at]]]
@@ -93,9 +93,9 @@ def _begin(world: World, state: EffectState, new: NewEffects, stacks: Array) -> 
     if world.has_hooks(NewEffects):
         world.run_hooks(new)
         state = current(world)
-        new.seconds = _each(new.seconds, len(new), np.float64, "seconds")
+        new.seconds = for_each(new.seconds, len(new), np.float64, "seconds")
         new.strength = np.minimum(
-            _each(new.strength, len(new), np.float64, "strength"), MAX_STRENGTH
+            for_each(new.strength, len(new), np.float64, "strength"), MAX_STRENGTH
         )
         is_there = state.owners[new.rows] == new.targets
         at = np.flatnonzero(new.allowed & is_there & (new.seconds > 0) & (new.strength >= 0))
@@ -135,10 +135,10 @@ def remove(
     if source is not None:
         slots = slots[running.source[slots] == np.uint64(source)]
     _end(world, state, slots)
-    for target in _each(targets, len(rows), np.uint64, "a target")[~ours].tolist():
+    for target in for_each(targets, len(rows), np.uint64, "a target")[~ours].tolist():
         if target:
             message = RemoveEffect(name, None if source is None else int(source))
-            world.start(_tell, world, target, message)
+            world.start(tell, world, target, message)
 
 
 def stacks(world: World, rows: Query | ArrayLike, name: str) -> NDArray[np.int64]:
@@ -188,23 +188,9 @@ def end_with_life(world: World, deaths: Deaths) -> None:
     _end(world, state, slots[state.catalog.ends_on_death[state.running.kind[slots]]])
 
 
-async def _tell(world: World, target: int, message: object) -> None:
-    with suppress(CallFailed):  # its node is down
-        await world.ask(target, message)
-
-
 def _are_ours(state: EffectState, rows: Array) -> Array:
     ours: Array = rows >= 0
     return ours & (state.owners[rows] != 0) if ours.any() else ours
-
-
-def _each(values: ArrayLike, count: int, dtype: type, what: str) -> Array:
-    given: Array = np.asarray(values, dtype)
-    if given.shape not in ((), (1,), (count,)):
-        raise ValueError(f"{what} is one for all, or one for each of the {count} targets")
-    result: Array = np.empty(count, dtype)
-    result[:] = given
-    return result
 
 
 def _all_within(values: ArrayLike, low: float, high: float) -> bool:
