@@ -152,6 +152,10 @@ def hills(samples: int, spacing: float, steepness: float) -> Array:
 
 
 def town(across: float) -> Level:
+    return Level.of(Plan(houses(across), spawns=[(0, 0)]))
+
+
+def houses(across: float) -> list[Wall]:
     """A house with a doorway for every 1,000 UU square, each turned its own way."""
     random, walls = np.random.default_rng(0), []
     outline = np.array(
@@ -161,7 +165,7 @@ def town(across: float) -> Level:
         cos, sin = np.cos(angle := random.uniform(0, 2 * np.pi)), np.sin(angle)
         points = outline @ [[cos, sin], [-sin, cos]] + centre
         walls.append(Wall([(x, y) for x, y in points.tolist()], closed=False))
-    return Level.of(Plan(walls, spawns=[(0, 0)]))
+    return walls
 
 
 def terrain_mesh(samples: int) -> Level:
