@@ -12,6 +12,7 @@ from ecs.settings import Settings
 from ecs_server.app.checked_world import CheckedWorld
 from ecs_server.app.cluster_checks import ClusterChecks, ClusterError
 from ecs_server.app.level_checks import check_prefab_change
+from ecs_server.app.module_checks import check_modules_run
 from ecs_server.app.preflight import section_problems
 from ecs_server.app.stepped import MemoryStore, SteppedNetwork, SteppedServer, open_database
 from ecs_server.client.abilities import Abilities, SeenUse
@@ -158,6 +159,7 @@ class Playtest:
         """As if config.toml were saved with these changes."""
         changed = self._checked(self._settings.changed(**settings))
         check_prefab_change(self._settings, changed, self._parts.levels.by_name)
+        check_modules_run(changed, self._parts.game)
         self._settings = changed
         for server in self._servers.values():
             server.core.configure(server.world.settings.changed(**settings))

@@ -28,7 +28,7 @@ RENEW_TICKS = 301  # just after the effects below have expired
 LASTING = "bleeding", "mending", "thick_hide"
 
 SETTINGS: dict[str, Any] = {
-    "combat": {"health": 1000, "damage": 30, "arc_degrees": 360.0, "friendly_fire": False},
+    "combat": {"health": 200, "damage": 30, "arc_degrees": 360.0, "friendly_fire": False},
     "inventory": {"light_loot": True},
     "effects": {
         "bleeding": {"seconds": 10, "damage": 1},
@@ -45,7 +45,7 @@ SETTINGS: dict[str, Any] = {
             "character": True,
             "Health": {"maximum": 100},
             "Pace": {"speed_scale": 1.2},
-            "Monster": {"loot": "beast", "respawn_seconds": 8},
+            "Monster": {"loot": "beast", "respawn_seconds": 5},
         },
         "spider": {"extends": "wolf", "Monster": {"effect": "venom"}},
         "archer": {"extends": "wolf", "Monster": {"projectile": "arrow", "attack_range": 800}},

@@ -26,6 +26,7 @@ from ecs_server.app.assembly import Membership, build
 from ecs_server.app.job_runners import AsyncJobRunner
 from ecs_server.app.kernel_loader import KernelLoader
 from ecs_server.app.level_checks import check_objects, check_prefab_change
+from ecs_server.app.module_checks import check_modules_run
 from ecs_server.app.server import Server
 from ecs_server.app.walkers import SimulatedWalkers
 from ecs_server.cluster.identity import NodeIdentity
@@ -236,6 +237,7 @@ def _live_files(
     def check_settings(settings: Settings, folder: Path, unchanged_from: Settings) -> None:
         preflight.check_settings(settings, folder, unchanged_from)
         check_prefab_change(entities.settings, settings, parts.levels.by_name)
+        check_modules_run(settings, parts.game)
         kernels.require(settings, retry=lambda: live.retry())
 
     live = LiveConfig(

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.simulation.abilities import AbilityRun
+from tests.simulation.brawl import Brawl
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
@@ -28,6 +29,7 @@ def main(arguments=None):
     parser.add_argument("--effects", action="store_true", help="apply and remove random effects")
     parser.add_argument("--projectiles", action="store_true", help="shoot among walls and doors")
     parser.add_argument("--abilities", action="store_true", help="use abilities on a bad link")
+    parser.add_argument("--monsters", action="store_true", help="meddle with fighting monsters")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -50,6 +52,8 @@ def main(arguments=None):
         kind, flags = Hunt, " --navigation"
     elif options.projectiles:
         kind, flags = Volley, " --projectiles"
+    elif options.monsters:
+        kind, flags = Brawl, " --monsters"
     run = partial(simulate, trace=options.trace, kind=kind)
     for outcome in _outcomes(run, seeds, options.jobs):
         seen += outcome.seen

@@ -136,12 +136,7 @@ class Hunt(Rig):
 
     def empty(self):
         self._recorder.close()
-        replayer = Replayer(self._recording, GameBundle(game), build_offline)
-        while replayer.step():
-            pass
-        replayer.close()
-        if replayer.first_difference is not None:
-            raise Violation("replay", f"it differs at tick {replayer.first_difference}")
+        check_replay(self._recording, game)
 
     def close(self):
         self._recorder.close()
@@ -182,6 +177,15 @@ class Hunt(Rig):
                     (i, j), rooms[point] = point, first
                     waiting += (i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)
         return rooms
+
+
+def check_replay(recording, game):
+    replayer = Replayer(recording, GameBundle(game), build_offline)
+    while replayer.step():
+        pass
+    replayer.close()
+    if replayer.first_difference is not None:
+        raise Violation("replay", f"it differs at tick {replayer.first_difference}")
 
 
 def _sample(point):

@@ -14,6 +14,7 @@ from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.modules.effects import saving, state, ticking
 from ecs_server.modules.inventory import operations
+from ecs_server.modules.monsters import attacks, life, roaming
 from ecs_server.navigation.baked_level import BakedLevel
 from ecs_server.navigation.bakes import Bakes
 from ecs_server.navigation.navigator import Navigator
@@ -36,6 +37,7 @@ BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it br
 MESH_BUGS, NAVIGATION_BUGS = {}, {}
 EFFECTS_BUGS = {}
 ABILITY_BUGS = {}
+MONSTER_BUGS = {}
 
 
 def breaks(invariant, among=BUGS):
@@ -251,6 +253,26 @@ def a_lost_commit_counts_as_made(patch):
 @breaks("lasting", SAVING_BUGS)
 def nobody_takes_over_a_dead_nodes_entities(patch):
     patch.setattr(LastingLoader, "_ours_to_load", lambda self: [])
+
+
+@breaks("strikes", MONSTER_BUGS)
+def a_strike_cannot_be_dodged(patch):
+    patch.setattr(attacks, "LUNGE", np.inf)
+
+
+@breaks("loot", MONSTER_BUGS)
+def a_body_drops_again_as_it_is_laid_down(patch):
+    def lay_down(monsters, rows):
+        once(monsters, rows)
+        monsters.world.later(0, life.drop_from_table, monsters.world, "coin", (0, 0, 0))
+
+    once = life._lay_down
+    patch.setattr(life, "_lay_down", lay_down)
+
+
+@breaks("homes", MONSTER_BUGS)
+def nobody_gets_home(patch):
+    patch.setattr(roaming, "_come_home", _nothing)
 
 
 @breaks("ways", NAVIGATION_BUGS)

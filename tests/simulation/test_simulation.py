@@ -11,6 +11,7 @@ import pytest
 from tests.simulation import planted
 from tests.simulation.__main__ import main
 from tests.simulation.abilities import AbilityRun
+from tests.simulation.brawl import Brawl
 from tests.simulation.crowd import Crowd
 from tests.simulation.hunt import Hunt
 from tests.simulation.meshes import MeshRun
@@ -140,6 +141,19 @@ def test_every_order_to_an_npc_ends_as_it_should_and_replays_exactly():
 def test_a_planted_bug_in_navigation_is_caught(bug, monkeypatch):
     bug(monkeypatch)
     assert planted.NAVIGATION_BUGS[bug] in (simulate(seed, kind=Hunt).broken for seed in range(20))
+
+
+def test_monsters_fight_fairly_drop_once_go_home_and_replay_exactly():
+    outcome = simulate(0, kind=Brawl)
+    assert not outcome.broken, outcome.report(" --monsters")
+    assert all(outcome.seen[each] for each in ("melee", "arrow", "deaths"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.MONSTER_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_monsters_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    assert planted.MONSTER_BUGS[bug] in (simulate(seed, kind=Brawl).broken for seed in range(20))
 
 
 def test_a_failure_prints_the_command_that_repeats_it(monkeypatch, capsys):

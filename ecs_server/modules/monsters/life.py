@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from ecs_server import Character, FellOut, ObjectMoved, Pace, Visibility, World
+from ecs_server import Character, FellOut, Identity, ObjectMoved, Pace, Visibility, World
 from ecs_server.modules.combat import Deaths, Fighter, health_columns, revive
 
 from .columns import Monsters, by_name
 from .definition import HIDDEN, Array, Mode, Monster, MonsterState, game
 from .loot import drop_from_table
+from .loot import game as loot_game
+
+game.needs(loot_game)
 
 
 @game.system("before_movement")
@@ -63,6 +66,7 @@ def put_back(world: World, character: Character, fall: FellOut) -> None:
 def note_deaths(world: World, deaths: Deaths) -> None:
     """Monsters respawn by their own rules. The loot drops even if a handler removes the body."""
     is_monster = np.isin(deaths.rows, world.query(Monster, Pace).rows, kind="table")
+    is_monster &= ~world[Identity].is_player[deaths.rows]
     if not is_monster.any():
         return
     deaths.respawn_seconds[is_monster] = np.inf
@@ -96,7 +100,8 @@ def tend_the_dead(monsters: Monsters, rows: Array) -> Array:
         gone = dead[state.hides_at[dead] <= monsters.now]
         world[Visibility].concealed[gone] |= HIDDEN
         if len(ended := gone[state.respawns_at[gone] == np.inf]):
-            world.resolve(monsters.id[ended])[0].destroy()
+            everyone = world.query(Monster, Pace)
+            everyone.where(np.isin(everyone.rows, ended, kind="table")).destroy()
         if len(due := dead[state.respawns_at[dead] <= monsters.now]):
             world.later(0, _respawn, world, monsters.id[due])
     alive: Array = rows[~is_dead]

@@ -1,5 +1,7 @@
 """The monsters' tick: its steps, in their order."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ecs_server import Identity, Pace, World
@@ -41,6 +43,26 @@ def run_monsters(world: World) -> None:
     roam(monsters, rows[is_turn[rows] & ~is_fighting])
     if is_fighting.any():
         fight(monsters, senses, rows[is_fighting], is_turn, is_retry)
+
+
+class Census:
+    """How many of this node's monsters are in each mode. The game's own modes count as scripted."""
+
+    by_mode: Mapping[str, int] = {}
+
+
+@game.provides("metrics.monsters")
+def census(world: World) -> Mapping[str, int]:
+    """For the metrics' thread, which must not make queries."""
+    return world.state(Census).by_mode
+
+
+@game.system("after_movement", every=1)
+def count_monsters(world: World) -> None:
+    """Take the census."""
+    modes = world[MonsterState].mode[world.query(MonsterState, Pace).rows]
+    counts = np.bincount(np.minimum(modes, Mode.SCRIPTED), minlength=len(Mode))
+    world.state(Census).by_mode = {mode.name.lower(): int(counts[mode]) for mode in Mode}
 
 
 def _every(ticks: int, tick: int, rows: int) -> Array:

@@ -3,6 +3,9 @@ import pytest
 from ecs_server import Identity
 from ecs_server.modules import combat
 from ecs_server.modules.monsters import Mode, Monster, MonsterState
+from ecs_server.levels.level import MAIN, Level
+from ecs_server.runtime.events import LevelsChanged
+from tests.support.meshes import flat, mesh_plan
 from tests.support.monsters import Den, health_of, piles_in, wolf_at, write_level
 
 RULES = {"loot": "coins", "respawn_seconds": 1}
@@ -57,3 +60,51 @@ def test_each_instance_has_its_own_monsters_and_their_loot(tmp_path, nodes, ligh
             den.run(0.3)
             assert (world.query()[Identity].space == wolf.space).sum() == 2 + (world is den.world)
         assert _all_piles(den) == [(2, 5)] * 2
+
+
+def test_a_lasting_monster_keeps_its_home_and_its_death_through_a_restart(tmp_path):
+    options = {"store": f"sqlite:///{tmp_path}/world.db", "more": {"prefabs": {"wolf": {"lasting": True}}}}
+    with Den(tmp_path, {"respawn_seconds": 2}, **options) as den:
+        den.run_until(lambda: den.wolf and den.wolf.has(MonsterState))
+        den.wolf.teleport(900, 0)
+        combat.damage(den.world, den.wolf.id, 1000)
+        den.run(0.1)
+    with Den(tmp_path, {"respawn_seconds": 2}, **options) as den:
+        den.run_until(lambda: den.wolf and den.wolf.has(MonsterState))
+        assert (den.mode, den.wolf.position) == (Mode.DEAD, (900, 0, 0))
+        den.until(Mode.IDLE)
+        assert (den.wolf.position, health_of(den.wolf)) == ((0, 0, 0), 60)
+
+
+def test_one_that_falls_out_of_a_mesh_level_is_put_back_at_its_own_place(tmp_path):
+    with Den(tmp_path, objects=[]) as den:
+        level = Level.of(mesh_plan(flat(reach=1000), [(-900, -900, 0)]))
+        den._parts.runtime.dispatch(LevelsChanged({MAIN: level}))
+        wolf = den.world.find(int(den.world.create("wolf", (500, 500, 0))[0]))
+        den.tick()
+        wolf[MonsterState].mode = Mode.SCRIPTED
+        den.world.steer([wolf.row], (1, 0))
+        den.run_until(lambda: wolf.position[2] < -100)
+        den.world.stop(wolf)
+        den.run_until(lambda: wolf.position[2] > -100)
+        assert wolf.position[:2] == (500, 500)
+
+
+def test_a_tiled_map_gives_a_monster_its_patrol_and_its_loot(tmp_path):
+    (tiled := tmp_path / "den.tmx").write_text(
+        """<map orientation="orthogonal" width="40" height="40" tilewidth="32" tileheight="32">
+<objectgroup id="1" name="things">
+  <object id="1" type="Wolf" x="640" y="640"><point/><properties>
+    <property name="patrol" type="object" value="2"/><property name="loot" value="coins"/>
+  </properties></object>
+  <object id="2" type="stop" x="700" y="640"><point/><properties>
+    <property name="wait_seconds" value="60"/>
+  </properties></object>
+</objectgroup></map>"""
+    )
+    with Den(tmp_path, more=COINS | {"map": {"file": str(tiled)}}) as den:
+        wolf, stop = den.world.placed(1), den.world.placed(2)
+        assert not wolf.can_reach(stop.position, 60)
+        den.run_until(lambda: wolf.can_reach(stop.position, 60))
+        combat.damage(den.world, wolf.id, 1000)
+        assert den.run_until(lambda: piles_in(den.world)) == [(2, 5)]

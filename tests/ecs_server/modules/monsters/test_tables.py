@@ -9,6 +9,7 @@ from ecs_server.cli import main
 from ecs_server.config.problems import ConfigError
 from ecs_server.modules.inventory import Loot
 from ecs_server.modules.monsters import Monster, drop_from_table
+from ecs_server.testing import Playtest
 from tests.support.monsters import WALL, Den, piles_in, wolf_at, write_level
 
 WOLF = "[prefabs.wolf]\ncharacter = true\n[prefabs.wolf.Monster]\n"
@@ -90,3 +91,11 @@ def test_a_table_drops_by_its_chances_and_never_behind_a_wall(tmp_path, inventor
         assert places[:, 0].max() < 280 and np.ptp(places[:, 1]) > 200
         with pytest.raises(KeyError, match="did you mean chest"):
             drop_from_table(den.world, "chets", [(0, 0, 0)])
+
+
+def test_a_reload_that_would_switch_a_module_on_is_refused(tmp_path):
+    with Playtest() as test, pytest.raises(ConfigError, match=r"wolf\.Monster: .* a restart"):
+        test.configure({"prefabs": {"wolf": {"character": True, "Monster": {}}}})
+    archer = {"character": True, "Monster": {"projectile": "arrow"}}
+    with Den(tmp_path) as den, pytest.raises(ConfigError, match=r"projectile: .* a restart"):
+        den.configure({"prefabs": {"archer": archer}, "projectiles": {"arrow": {}}})
