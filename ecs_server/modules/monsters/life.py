@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ecs_server import Character, FellOut, Identity, ObjectMoved, Pace, Visibility, World
+from ecs_server import Character, FellOut, Identity, Instance, ObjectMoved, Pace, Visibility, World
 from ecs_server.modules.combat import Deaths, Fighter, health_columns, revive
 
 from .columns import Monsters, by_name
@@ -11,6 +11,14 @@ from .loot import drop_from_table
 from .loot import game as loot_game
 
 game.needs(loot_game)
+
+DROP_SECONDS = 0.1  # drops wait this long at most, since piles are cheaper to make together
+
+
+class WaitingDrops(dict[tuple[str, int], list[Array]]):
+    """By loot table and space, where monsters have just died."""
+
+    per_node = True
 
 
 @game.system("before_movement")
@@ -74,15 +82,17 @@ def note_deaths(world: World, deaths: Deaths) -> None:
     spaces = deaths.spaces[is_monster]
     for name, at in by_name(world, "loot_tables", world[Monster].loot[rows]):
         for space in np.unique(spaces[at]).tolist():
-            here = at[spaces[at] == space]
-            # With a character among its arguments, a timer makes things on that one's behalf.
-            world.later(
-                0, _drop, world, world.character(int(rows[here[0]])), name, places[here], space
-            )
+            here, waiting = at[spaces[at] == space], world.state(WaitingDrops)
+            if (name, space) not in waiting:
+                # With a character among its arguments, a timer makes things on that one's behalf.
+                body, instance = world.character(int(rows[here[0]])), world.instance_at(space)
+                world.later(DROP_SECONDS, _drop, world, body, name, space, instance)
+            waiting.setdefault((name, space), []).append(places[here])
 
 
-def _drop(world: World, body: Character, name: str, places: Array, space: int) -> None:
-    if name in world.settings.loot_tables:
+def _drop(world: World, body: Character, name: str, space: int, instance: Instance | None) -> None:
+    places = np.concatenate(world.state(WaitingDrops).pop((name, space)))
+    if name in world.settings.loot_tables and world.instance_at(space) == instance:
         drop_from_table(world, name, places, space)
 
 

@@ -248,7 +248,7 @@ def test_loot_drops_though_a_handler_removes_the_body(tmp_path):
     game.on(Killed)(lambda world, who, event: who.despawn())
     with Den(tmp_path, {"loot": "coins"}, game=game, more=COINS) as den:
         combat.damage(den.world, den.wolf.id, 1000)
-        den.run(0.1)
+        den.run(0.2)
         assert (den.wolf, piles_in(den.world)) == (None, [(2, 5)])
 
 
