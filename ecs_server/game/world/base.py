@@ -77,8 +77,8 @@ class WorldBase:
         self._output, self._cluster, self._deals, self._npcs = output, cluster, deals, npcs
         self._row_index = RowIndex(entities)
         self._states: dict[type, Any] = {}
-        self._player_handles: dict[int, Character] = {}  # by row; a new one takes microseconds
-        registry.removing.connect(lambda row: self._player_handles.pop(row, None))
+        self._own_handles: dict[int, Character] = {}  # by row; a new one takes microseconds
+        registry.removing.connect(lambda row: self._own_handles.pop(row, None))
 
     @property
     def tick(self) -> int:

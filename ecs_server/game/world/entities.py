@@ -93,13 +93,13 @@ class WorldEntities(WorldBase):
 
     def character(self, row: int) -> Character:
         """A handle to the character in this row. Raises CharacterGone if there is none."""
-        if type(row) is int and (character := self._player_handles.get(row)):
+        if type(row) is int and (character := self._own_handles.get(row)):
             return character
         if row < 0 or not self._entities[Life].alive[row]:
             raise CharacterGone(f"row {row} holds nobody")
         character = self._handle(self._entities.entity_at(row))
-        if character.row in self._players:
-            self._player_handles[character.row] = character
+        if character.row in self._players or not (character.is_player or character.remote):
+            self._own_handles[character.row] = character
         return character
 
     def characters(self, found: Query) -> list[Character]:

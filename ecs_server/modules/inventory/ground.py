@@ -1,6 +1,7 @@
 """Piles of items, and their end."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from ecs_server import (
     Character,
     CharacterGone,
     LightEntity,
+    Pace,
     Prefab,
     World,
 )
@@ -98,7 +100,10 @@ def spawn_piles(
     if is_light:  # `create` puts only characters on the floor
         places = world.on_floor(places[:, :2], space, z=places[:, 2])
     ids = world.create(prefab, places, space=space, components={Loot: {"count": counts}})
-    piles = world.entities(world.resolve(ids)[0]) if is_light else map(world.find, ids.tolist())
+    piles: Iterable[Pile | None] = map(world.find, ids.tolist())
+    if is_light:  # `resolve` would sort every character's id
+        lights = world.query(Loot, without=Pace)
+        piles = world.entities(lights.where(np.isin(lights.ids, ids)))
     world.state(GroundPiles).dropped_at.update((each, world.now) for each in piles if each)
 
 

@@ -60,11 +60,14 @@ def drop_from_table(world: World, name: str, places: ArrayLike, space: int = 0) 
         return
     if feet.shape[1:] != (3,):
         raise ValueError(f"places are (x, y, z), but the shape is {feet.shape}")
-    for item, at, counts in _roll(world.random, table, len(feet)):
-        spots = feet[at]
-        if table.scatter and world.is_navigation_ready(space):  # so never behind a wall
-            spots = world.random_walkable(spots, table.scatter, space)
-        drop_piles(world, item, counts, spots, space)
+    if not (drops := [*_roll(world.random, table, len(feet))]):
+        return
+    spots = np.concatenate([feet[at] for _, at, _ in drops])
+    if table.scatter and world.is_navigation_ready(space):  # so never behind a wall
+        spots = world.random_walkable(spots, table.scatter, space)
+    for item, _, counts in drops:
+        drop_piles(world, item, counts, spots[: len(counts)], space)
+        spots = spots[len(counts) :]
 
 
 def _roll(
