@@ -57,7 +57,7 @@ class Books:
 @game.hook(combat.Hits)
 def judge_strikes(world, hits):
     books = world.state(Books)
-    books.seen[hits.cause] += len(hits)
+    books.seen[hits.cause or "other hits"] += len(hits)
     for source, target in zip(hits.sources, hits.targets, strict=True) if hits.cause == "melee" else ():
         monster, victim = world.find(int(source)), world.find(int(target))
         faults = {

@@ -97,7 +97,7 @@ def test_a_tiled_map_gives_a_monster_its_patrol_and_its_loot(tmp_path):
   <object id="1" type="Wolf" x="640" y="640"><point/><properties>
     <property name="patrol" type="object" value="2"/><property name="loot" value="coins"/>
   </properties></object>
-  <object id="2" type="stop" x="700" y="640"><point/><properties>
+  <object id="2" type="stop" x="1100" y="640"><point/><properties>
     <property name="wait_seconds" value="60"/>
   </properties></object>
 </objectgroup></map>"""
