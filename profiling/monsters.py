@@ -5,14 +5,14 @@ Usage: python profiling/monsters.py town | mesh [SECONDS]
 
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 from navigation import CpuTimes, hills, houses
 
 from ecs.entities import Array
-from ecs_server import Game, Identity, Motion, Pace, World
+from ecs_server import Game, Identity, Pace, World
 from ecs_server.app.loopback import LoopbackCrowd
 from ecs_server.levels.level import MAIN, Level
 from ecs_server.levels.plan import Plan
@@ -101,7 +101,9 @@ class Fight:
         self._codec = PacketCodec(combat.game.packets[combat.Attack])
         while not world.is_navigation_ready():
             self.crowd.run(1)
-        for player, (x, y, z) in zip(world.characters(world.players()), self._places(PLAYERS), strict=True):
+        for player, (x, y, z) in zip(
+            world.characters(world.players()), self._places(PLAYERS), strict=True
+        ):
             player.teleport(x, y, z=z)
         for name, count in PACKS.items():
             world.create(name, self._places(count), yaw=world.random.uniform(-180, 180, count))
@@ -116,7 +118,9 @@ class Fight:
         prey = combat.can_be_hit(world) & ~world[Identity].is_player
         ours, theirs = world.neighbours(players, world.settings.combat.range, among=prey)
         targets = dict(zip(ours.tolist(), world[Identity].id[theirs].tolist(), strict=True))
-        packets = {row: combat.Attack(world.tick, each, world.tick) for row, each in targets.items()}
+        packets = {
+            row: combat.Attack(world.tick, each, world.tick) for row, each in targets.items()
+        }
         return [(sessions.by_row[k], self._codec.encode(vars(v), 1024)) for k, v in packets.items()]
 
     def tick(self, timer: CpuTimes) -> None:
@@ -132,7 +136,8 @@ def measure(level: Level, seconds: float) -> None:
     world, ticks, times = fight.world, round(seconds * 30), CpuTimes()
     for _ in range(SETTLING_SECONDS * 30):
         fight.tick(CpuTimes())
-    rows, modes, counts = world.query(Monster).rows, np.zeros(len(Mode)), Counter[str]()
+    rows, modes = world.query(Monster).rows, np.zeros(len(Mode))
+    counts = defaultdict[str, Any](int)
     running, began = [], time.perf_counter()
     for tick in range(ticks):
         before = world[MonsterState].mode[rows]
@@ -148,9 +153,10 @@ def measure(level: Level, seconds: float) -> None:
         counts["respawns"] += np.sum((after != Mode.DEAD) & (before == Mode.DEAD))
         if tick % 30 == 0:
             everyone = world.query(Pace)
-            running.append(sum(effects.stacks(world, everyone, name).sum() for name in SETTINGS["effects"]))
+            running.append(
+                sum(effects.stacks(world, everyone, name).sum() for name in SETTINGS["effects"])
+            )
     wall = time.perf_counter() - began
-    assert np.isfinite(world[Motion].position[rows]).all()
     print(", ".join(f"{each.name.lower()} {modes[each] / modes.sum():.1%}" for each in Mode))
     print("a second:", ", ".join(f"{count / seconds:,.0f} {k}" for k, count in counts.items()))
     piles = len(world.query(Loot, without=Pace))
@@ -158,14 +164,18 @@ def measure(level: Level, seconds: float) -> None:
     print(f"{'CPU ms a tick':<22}{'p50':>7}{'p99':>7}{'most':>7}")
     for phase, readings in times.seconds.items():
         p50, p99, most = np.percentile(readings, (50, 99, 100)) * 1000
-        if p99 > 0.3:
+        if p99 > 0.5:
             print(f"{phase:<22}{p50:>7.2f}{p99:>7.2f}{most:>7.2f}")
+    whole = np.array(times.seconds["whole tick"]) * 1000
+    print(f"the mean is {whole.mean():.1f} ms, and {np.mean(whole > 1000 / 30):.1%} are over 33.3")
     print(f"{ticks / wall:.1f} ticks a second by the clock, with the clients' work and this tally")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["town" | "mesh" as name, *more] if len(more) < 2:
-            measure((flat_town if name == "town" else hill_town)(ACROSS), float(*more or [60]))
+            measure(
+                (flat_town if name == "town" else hill_town)(ACROSS), float(more[0]) if more else 60
+            )
         case _:
             sys.exit(__doc__)

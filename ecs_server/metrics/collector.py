@@ -108,6 +108,7 @@ class Metrics:
         yield from self._simulation()
         yield from self._navigation()
         yield from self._effects()
+        yield from self._monsters()
         yield from self._network()
 
     def _timings(self) -> Iterator[Metric]:
@@ -194,6 +195,13 @@ class Metrics:
         yield GaugeMetricFamily("ecs_effects_running", "Effects on our characters", running)
         meaning = "Effects that found their character with too many"
         yield CounterMetricFamily("ecs_effects_dropped", meaning, dropped)
+
+    def _monsters(self) -> Iterator[Metric]:
+        census = self._world.provider("metrics.monsters")
+        family = GaugeMetricFamily("ecs_monsters", "Our monsters, by mode", labels=["mode"])
+        for mode, count in (census(self._world) if census else {"idle": 0}).items():
+            family.add_metric([mode], count)
+        yield family
 
     def _network(self) -> Iterator[Metric]:
         traffic = self._traffic

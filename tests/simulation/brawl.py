@@ -58,12 +58,16 @@ class Books:
 def judge_strikes(world, hits):
     books = world.state(Books)
     books.seen[hits.cause or "other hits"] += len(hits)
-    for source, target in zip(hits.sources, hits.targets, strict=True) if hits.cause == "melee" else ():
+    for source, target in (
+        zip(hits.sources, hits.targets, strict=True) if hits.cause == "melee" else ()
+    ):
         monster, victim = world.find(int(source)), world.find(int(target))
         faults = {
             "while dead": monster[combat.Fighter].dead and source not in hits.targets,
             "while stunned": effects.value(world, [monster.row], "speed")[0] == 0,
-            "from afar or through a wall": not monster.can_reach(victim.position, ATTACK_RANGE * 1.26),
+            "from afar or through a wall": not monster.can_reach(
+                victim.position, ATTACK_RANGE * 1.26
+            ),
             "one that it cannot see": victim[Visibility].concealed or victim.space != monster.space,
             "too soon": world.now - books.struck_at.get(source, -9) < ATTACK_SECONDS - 0.05,
         }

@@ -48,7 +48,7 @@ def run_monsters(world: World) -> None:
 class Census:
     """How many of this node's monsters are in each mode. The game's own modes count as scripted."""
 
-    by_mode: Mapping[str, int] = {}
+    by_mode: Mapping[str, int] = {"idle": 0}
 
 
 @game.provides("metrics.monsters")

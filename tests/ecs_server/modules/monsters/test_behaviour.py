@@ -295,3 +295,12 @@ def test_without_the_component_it_is_an_npc_again(tmp_path):
         den.wolf.remove(Monster)
         den.run(1)
         assert not den.wolf.has(MonsterState) and den.wolf.position[0] < 100
+
+
+def test_the_metrics_are_told_how_many_are_in_each_mode(tmp_path):
+    with Den(tmp_path, objects=[wolf_at(), wolf_at(2000, 0, "b"), wolf_at(3000, 0, "c")]) as den:
+        den.world.placed("b")[MonsterState].mode = 200
+        den.wolf[Health].points = 0
+        den.run(1.2)
+        census = den.world.provider("metrics.monsters")(den.world)
+        assert {k: v for k, v in census.items() if v} == {"idle": 1, "dead": 1, "scripted": 1}

@@ -5,9 +5,9 @@ import runpy
 import tomllib
 
 from ecs_server.modules.combat import Health
-from ecs_server.modules.monsters import Mode, MonsterState
+from ecs_server.modules.monsters import Mode, MonsterState, drop_from_table
 from ecs_server.testing import Playtest
-from tests.support.monsters import health_of
+from tests.support.monsters import health_of, piles_in
 from tests.support.paths import ROOT
 
 PAGE = (ROOT / "docs/guides/monsters.md").read_text("utf-8")
@@ -35,3 +35,9 @@ def test_wolves_call_for_help_and_flee_when_hurt(tmp_path):
         test.run_until(lambda: wolf[MonsterState].mode == Mode.RETURNING)
         assert wolf[MonsterState].attacks == attacks and abs(complex(*wolf.position[:2])) > 150
         test.run_until(lambda: health_of(wolf) == 60)
+
+
+def test_all_its_tables_fit_together():
+    with Playtest(settings=tomllib.loads("".join(TABLES))) as test:
+        drop_from_table(test.world, "chief", (0, 0, 0))
+        assert 50 <= dict(piles_in(test.world))[2] <= 100

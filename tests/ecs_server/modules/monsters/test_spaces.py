@@ -1,9 +1,9 @@
 import pytest
 
 from ecs_server import Identity
+from ecs_server.levels.level import MAIN, Level
 from ecs_server.modules import combat
 from ecs_server.modules.monsters import Mode, Monster, MonsterState
-from ecs_server.levels.level import MAIN, Level
 from ecs_server.runtime.events import LevelsChanged
 from tests.support.meshes import flat, mesh_plan
 from tests.support.monsters import Den, health_of, piles_in, wolf_at, write_level
@@ -63,7 +63,10 @@ def test_each_instance_has_its_own_monsters_and_their_loot(tmp_path, nodes, ligh
 
 
 def test_a_lasting_monster_keeps_its_home_and_its_death_through_a_restart(tmp_path):
-    options = {"store": f"sqlite:///{tmp_path}/world.db", "more": {"prefabs": {"wolf": {"lasting": True}}}}
+    options = {
+        "store": f"sqlite:///{tmp_path}/world.db",
+        "more": {"prefabs": {"wolf": {"lasting": True}}},
+    }
     with Den(tmp_path, {"respawn_seconds": 2}, **options) as den:
         den.run_until(lambda: den.wolf and den.wolf.has(MonsterState))
         den.wolf.teleport(900, 0)
