@@ -36,10 +36,10 @@ def adopt_monsters(world: World) -> None:
         former.remove(MonsterState)
 
 
-def settle_in(monsters: Monsters, rows: Array) -> None:
+def settle_in(monsters: Monsters, is_monster: Array) -> None:
     """Those that are new, or that the game has taken to another space, are at home there."""
     state = monsters.state
-    rows = rows[~state.has_home[rows] | (state.home_space[rows] != monsters.space[rows])]
+    rows = np.flatnonzero(is_monster & (~state.has_home | (state.home_space != monsters.space)))
     if len(rows):
         state.home[rows] = state.spawn_position[rows] = monsters.position[rows]
         state.spawn_yaw[rows], state.home_space[rows] = monsters.yaw[rows], monsters.space[rows]
@@ -73,8 +73,9 @@ def put_back(world: World, character: Character, fall: FellOut) -> None:
 @game.hook(Deaths)
 def note_deaths(world: World, deaths: Deaths) -> None:
     """Monsters respawn by their own rules. The loot drops even if a handler removes the body."""
-    is_monster = np.isin(deaths.rows, world.query(Monster, Pace).rows, kind="table")
-    is_monster &= ~world[Identity].is_player[deaths.rows]
+    is_monster = np.zeros(len(world[Identity].id), np.bool_)
+    is_monster[world.query(Monster, Pace).rows] = True
+    is_monster = is_monster[deaths.rows] & ~world[Identity].is_player[deaths.rows]
     if not is_monster.any():
         return
     deaths.respawn_seconds[is_monster] = np.inf
@@ -96,16 +97,17 @@ def _drop(world: World, body: Character, name: str, space: int, instance: Instan
         drop_from_table(world, name, places, space)
 
 
-def tend_the_dead(monsters: Monsters, rows: Array) -> Array:
-    """Lay down the newly dead, hide and respawn the others. Returns the rows that are alive."""
+def tend_the_dead(monsters: Monsters, is_monster: Array) -> Array:
+    """Lay down the newly dead, hide and respawn the others. Returns a mask of the living."""
     world, state = monsters.world, monsters.state
-    is_dead, was_dead = world[Fighter].dead[rows], state.known_mode[rows] == Mode.DEAD
-    if len(revived := rows[was_dead & ~is_dead]):  # by the game, where they lay
+    is_dead = is_monster & world[Fighter].dead
+    was_dead = is_monster & (state.known_mode == Mode.DEAD.value)
+    if len(revived := np.flatnonzero(was_dead & ~is_dead)):  # by the game, where they lay
         world[Visibility].concealed[revived] &= ~HIDDEN
         state.known_mode[revived] = Mode.IDLE
-    if len(fallen := rows[is_dead & ~was_dead]):
+    if len(fallen := np.flatnonzero(is_dead & ~was_dead)):
         _lay_down(monsters, fallen)
-    if len(dead := rows[is_dead]):
+    if len(dead := np.flatnonzero(is_dead)):
         state.mode[dead] = Mode.DEAD
         gone = dead[state.hides_at[dead] <= monsters.now]
         world[Visibility].concealed[gone] |= HIDDEN
@@ -114,8 +116,8 @@ def tend_the_dead(monsters: Monsters, rows: Array) -> Array:
             everyone.where(np.isin(everyone.rows, ended, kind="table")).destroy()
         if len(due := dead[state.respawns_at[dead] <= monsters.now]):
             world.later(0, _respawn, world, monsters.id[due])
-    alive: Array = rows[~is_dead]
-    return alive
+    is_alive: Array = is_monster & ~is_dead
+    return is_alive
 
 
 def _lay_down(monsters: Monsters, rows: Array) -> None:

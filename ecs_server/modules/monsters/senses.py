@@ -34,15 +34,16 @@ class Senses:
             may &= ~refused
         return may
 
-    def turn_on_attackers(self, rows: Array) -> None:
-        """Each of these that an enemy has hit takes it as its target, unless it has one."""
+    def turn_on_attackers(self, is_alert: Array) -> None:
+        """Each alert one that an enemy has hit takes it as its target, unless it has one."""
         if not len(hits := last_hits(self._world)):
             return
         world, state = self._world, self._monsters.state
-        listens = np.zeros(len(state.target) + 1, np.bool_)  # the last is for a row of -1
-        listens[rows] = True
-        victims, attackers = np.split(world.rows_of(np.append(hits.targets, hits.sources)), 2)
-        victims, attackers = victims[listens[victims]], attackers[listens[victims]]
+        has_source = hits.sources != 0
+        pairs = world.rows_of(np.append(hits.targets[has_source], hits.sources[has_source]))
+        victims, attackers = pairs.reshape(2, -1)
+        listens = (victims >= 0) & is_alert[victims]
+        victims, attackers = victims[listens], attackers[listens]
         fits = self.may_fight(victims, attackers) & self._can_attack(victims)
         fits &= teams_of(world, victims) != teams_of(world, attackers)
         victims, ids = victims[fits], self._monsters.id[attackers[fits]]
@@ -89,15 +90,12 @@ class Senses:
         see far are searched for apart, so that they do not widen the search of the rest.
         """
         world, ranges = self._world, self._monsters.rules.sight_range[rows]
-        living = np.flatnonzero(self._can_be_hit)
-        teams = np.zeros(len(self._can_be_hit), np.int64)
-        teams[living], teams[rows] = teams_of(world, living), teams_of(world, rows)
-        numbers, counts = np.unique(teams[rows], return_counts=True)
-        usual = numbers[counts.argmax()]
+        teams = teams_of(world, np.arange(len(living := self._can_be_hit)))
+        usual = np.partition(teams[rows], len(rows) // 2)[len(rows) // 2]
         groups = np.frexp(np.maximum(ranges, 1000))[1] * 2 + (teams[rows] == usual)
         found = []
         for group in np.unique(groups).tolist():
-            among = living[teams[living] != usual] if group % 2 else living
+            among = living & (teams != usual) if group % 2 else living
             radius = float(ranges[groups == group].max())
             found.append(world.neighbours(rows[groups == group], radius, remote=True, among=among))
         these, others = (np.concatenate(each) for each in zip(*found, strict=True))

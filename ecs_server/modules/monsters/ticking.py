@@ -20,29 +20,30 @@ TURNS_A_RETRY = 5
 @game.system("before_movement")
 def run_monsters(world: World) -> None:
     """A game's own systems come after this one, and what they write counts from the next tick."""
-    rows = world.query(Monster, MonsterState, Pace).rows
-    if not len(rows := rows[~world[Identity].is_player[rows]]):
+    if not (found := world.query(Monster, MonsterState, Pace)):
         return
     monsters = Monsters(world)
     state, senses = monsters.state, Senses(monsters)
-    settle_in(monsters, rows)
-    rows = tend_the_dead(monsters, rows)
-    _obey_the_game(monsters, rows[state.mode[rows] != state.known_mode[rows]])
+    # Masks by row choose who takes each step, since they cost far less than picking out values.
+    is_monster = np.zeros(len(monsters.id), np.bool_)
+    is_monster[found.rows] = True
+    is_monster &= ~world[Identity].is_player
+    settle_in(monsters, is_monster)
+    is_alive = tend_the_dead(monsters, is_monster)
+    _obey_the_game(monsters, np.flatnonzero(is_alive & (state.mode != state.known_mode)))
 
     ticks = max(round(TURN_SECONDS * world.settings.simulation.tick_rate), 1)
-    is_turn, is_retry = (
-        _every(each, world.tick, len(monsters.id)) for each in (ticks, ticks * TURNS_A_RETRY)
-    )
-    alert = rows[state.mode[rows] < Mode.RETURNING]
-    senses.turn_on_attackers(alert)
-    senses.look(alert[is_turn[alert] & (state.target[alert] == 0)])
+    is_turn = _every(ticks, world.tick, len(is_alive))
+    is_alert = is_alive & (state.mode < Mode.RETURNING.value)
+    senses.turn_on_attackers(is_alert)
+    senses.look(np.flatnonzero(is_alert & is_turn & (state.target == 0)))
 
-    rows = rows[state.mode[rows] <= Mode.RETURNING]
-    modes = state.mode[rows]
-    is_fighting = (state.target[rows] != 0) | (modes == Mode.CHASING) | (modes == Mode.ATTACKING)
-    roam(monsters, rows[is_turn[rows] & ~is_fighting])
-    if is_fighting.any():
-        fight(monsters, senses, rows[is_fighting], is_turn, is_retry)
+    is_free = is_alive & (state.mode <= Mode.RETURNING.value)
+    is_fighting = (state.target != 0) | (is_alert & (state.mode >= Mode.CHASING.value))
+    roam(monsters, np.flatnonzero(is_free & is_turn & ~is_fighting))
+    if len(fighters := np.flatnonzero(is_free & is_fighting)):
+        is_retry = _every(ticks * TURNS_A_RETRY, world.tick, len(is_alive))
+        fight(monsters, senses, fighters, is_turn, is_retry)
 
 
 class Census:
