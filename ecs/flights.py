@@ -54,6 +54,7 @@ class FlightTable(NamedTuple):
     legs: Array  # (MAX_FLIGHTS,) NOTE: the leg that each is on
     logged: Array  # (MAX_FLIGHTS,) the number of that leg's note
     circles: Array  # (3, MAX_FLIGHTS) UU: x, y and radius of a circle around the leg's `line`
+    lines: Array  # (MAX_FLIGHTS, 4) that `line` again, to be searched without reading the legs
     log: Array  # (LOG_SIZE,) NOTE
     counts: Array  # (2,) live flights, and notes ever logged
 
@@ -74,6 +75,7 @@ class PublishedFlights:
             np.zeros(MAX_FLIGHTS, NOTE),
             np.zeros(MAX_FLIGHTS, np.int64),
             np.zeros((3, MAX_FLIGHTS), np.float32),
+            np.zeros((MAX_FLIGHTS, 4), np.float32),
             np.zeros(LOG_SIZE, NOTE),
             np.zeros(2, np.int64),
         )

@@ -3,7 +3,8 @@
 Usage: python profiling/projectiles.py
 
 Random players shoot, as abilities would: with lag to make up for, and a predicted shot to match.
-Hits go through the damage pipeline. Seven in ten fly straight, two fall and burst, and one homes.
+Harmless ones hit and end, and straight ones also deal damage. Of the mixed, two in ten fall and
+burst, and one homes.
 """
 
 import sys
@@ -19,15 +20,20 @@ from ecs_server.app.loopback import LoopbackCrowd
 from ecs_server.modules import projectiles
 from ecs_server.runtime.bundle import GameBundle
 
-LIVE, PLAYERS, ROUNDS, LAG_TICKS = 10_000, 5000, 20, 9
+LIVE, PLAYERS, ROUNDS, LAG_TICKS = 10_000, 5000, 12, 9
 BOLT = {"speed": 1500, "seconds": 2, "damage": 1}
 KINDS = {
     "bolt": BOLT,
+    "blank": BOLT | {"damage": 0},
     "grenade": BOLT | {"speed": 1200, "gravity": 980, "blast_radius": 300, "blast_damage": 1},
     "seeker": BOLT | {"homing_degrees": 120},
 }
-RISE = {"bolt": 0.0, "grenade": 1.0, "seeker": 0.0}
-MIXES = {"straight": {"bolt": 1.0}, "mixed": {"bolt": 0.7, "grenade": 0.2, "seeker": 0.1}}
+RISE = {"blank": 0.0, "bolt": 0.0, "grenade": 1.0, "seeker": 0.0}
+MIXES = {
+    "harmless": {"blank": 1.0},
+    "straight": {"bolt": 1.0},
+    "mixed": {"bolt": 0.7, "grenade": 0.2, "seeker": 0.1},
+}
 
 
 def shooting_crowd(mix: dict[str, float]) -> LoopbackCrowd:
@@ -50,7 +56,7 @@ def shooting_crowd(mix: dict[str, float]) -> LoopbackCrowd:
     return LoopbackCrowd("field", PLAYERS, True, bundle, settings)
 
 
-def mean_tick(crowd: LoopbackCrowd) -> float:
+def median_tick(crowd: LoopbackCrowd) -> float:
     crowd.run(3)
     ticks = []
     for _ in range(12):
@@ -63,7 +69,7 @@ def mean_tick(crowd: LoopbackCrowd) -> float:
 
 def count_bytes(crowd: LoopbackCrowd, name: str) -> None:
     traffic, flights = crowd.parts.traffic, crowd.parts.flights
-    sent, launched, dropped = traffic.projectile_bytes, flights.launched, 0
+    sent, launched = traffic.projectile_bytes, flights.launched
     dropped, live = traffic.projectile_notes_dropped, []
     for _ in range(30):
         crowd.run(1)
@@ -103,7 +109,10 @@ def main() -> None:
         crowd.run(150)
     with start_crowd(released_checkout(), "field", str(PLAYERS)) as old:
         rounds = np.array(
-            [(tick_seconds(old), *map(mean_tick, (bare, *crowds.values()))) for _ in range(ROUNDS)]
+            [
+                (tick_seconds(old), *map(median_tick, (bare, *crowds.values())))
+                for _ in range(ROUNDS)
+            ]
         )
     released, without = rounds[:, 0], rounds[:, 1]
     print(f"ms a tick: 0.1.0 {1e3 * median(released):.2f}, today {1e3 * median(without):.2f}")

@@ -86,4 +86,5 @@ def _keep_legs(table: FlightTable, notes: Array, numbers: Array) -> None:
     added, (ax, ay, bx, by) = slice(live, live + len(newest)), notes["line"][newest].T
     table.legs[added], table.logged[added] = notes[newest], numbers[newest]
     table.circles[:, added] = (ax + bx) / 2, (ay + by) / 2, np.hypot(bx - ax, by - ay) / 2
+    table.lines[added] = notes["line"][newest]
     table.counts[0] += len(newest)

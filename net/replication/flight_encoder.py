@@ -9,12 +9,13 @@ from ecs.components import Identity, Motion, Viewer
 from ecs.entities import Array, EntityStore
 from ecs.flights import FORGET, LOG_SIZE, TURNING_BYTES, FlightTable, PublishedFlights
 from ecs.kernels import helper, kernel
-from ecs.memory import copy_bytes, trailing_zeros, write_u8, write_u16
+from ecs.memory import copy_bytes, prefetch, trailing_zeros, write_u8, write_u16
 from net.protocol.batch import Appender, Outbox, tail
 from net.protocol.compact import WINDOW
 from net.replication.flight_views import (
     ANCHOR,
     FORGETS,
+    MAX_OWED,
     NUMBER_MASK,
     SIDE,
     SLACK,
@@ -55,19 +56,19 @@ class FlightEncoder:
         viewers = Viewers(entities[Motion].position, entities[Identity].space, *sight)
         live, end = table.counts.tolist()
         first, marks = max(self._posted, end - LOG_SIZE // 2), np.empty(live // 8 * 8 + 8, np.uint8)
-        state = entities[SessionState]
+        state, lists = entities[SessionState], np.empty((2, live + MAX_OWED), np.uint32)
         listens = state.compact & state.bound & state.plays_game
 
         # A flight that has just ended is not in the table, so its note must find the old anchors.
         dropped = first - self._posted
         if len(fresh := np.flatnonzero(listens & ~view.is_anchored)):
-            dropped += move_anchors(fresh, viewers, view, table, first, marks)
+            dropped += move_anchors(fresh, viewers, view, table, first, marks, lists)
         if first < end:
             rows = np.flatnonzero(listens)
             grid = np.zeros(SIDE * SIDE + 1, np.int32), np.empty(len(rows), ANCHOR)
             dropped += post_notes(rows, viewers, view, table.log, first, end, *grid)
         due = np.flatnonzero(listens & entities[Viewer].cycle_due)
-        dropped += move_anchors(due, viewers, view, table, int(table.counts[1]), marks)
+        dropped += move_anchors(due, viewers, view, table, int(table.counts[1]), marks, lists)
         self._posted = int(table.counts[1])
         traffic.projectile_notes_dropped += dropped
         return _budget(entities) // RESERVED_SHARE if view.owed_count.any() else 0
@@ -108,6 +109,8 @@ def append_notes(
     """
     added, dropped, data = 0, 0, out.batch.data
     for turn, row in enumerate(rows):
+        soon = rows[min(turn + 2, len(rows) - 1)]
+        prefetch(view.owed, soon, view.owed_count[soon])
         if not view.is_anchored[row]:
             continue
         dropped += _drop_finished(view, row, stream.acked[row], tick, table.counts[1])

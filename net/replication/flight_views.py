@@ -21,11 +21,11 @@ from ecs.flights import (
     FlightTable,
     log_leg,
 )
-from ecs.kernels import helper, kernel
-from ecs.memory import trailing_zeros
+from ecs.kernels import helper, kernel, subroutine
+from ecs.memory import prefetch, trailing_zeros
 
 SLACK = 0.15  # of enter_radius: how far a viewer strays from its anchor, and so the added reach
-MAX_OWED = 512  # notes, for one viewer
+MAX_OWED = 500  # notes, for one viewer; with a power of two, all queues would share cache sets
 MAX_OWED_LAUNCHES = 384  # which leaves room for the ends of those that it knows
 NUMBER_MASK = (1 << 30) - 1
 SIDE = 64  # cells of the grid of anchors, which wraps
@@ -95,20 +95,23 @@ def _owe(view: FlightView, row: int, number: int, size: int, flags: int) -> int:
 
 @kernel
 def move_anchors(
-    rows: Array, viewers: Viewers, view: FlightView, table: FlightTable, unposted: int, marks: Array
+    rows: Array,
+    viewers: Viewers,
+    view: FlightView,
+    table: FlightTable,
+    unposted: int,
+    marks: Array,
+    lists: Array,
 ) -> int:
     """Anchor afresh each of `rows` that has strayed, and tell it what that changes.
 
     Notes from `unposted` on are left to `post_notes`. `marks` is working memory, a byte for each
-    flight and eight more. Returns how many notes found no room.
+    flight and eight more, as is `lists`, (2, flights + MAX_OWED). Returns how many notes found no
+    room.
     """
     dropped, live, posted_end = 0, table.counts[0], table.counts[1]
-    xs, ys, radii, words = (
-        table.circles[0],
-        table.circles[1],
-        table.circles[2],
-        marks.view(np.int64),
-    )
+    words, reach = marks.view(np.int64), np.float32(viewers.reach)
+    found, changed = lists[0], lists[1]
     marks[live:] = 0
     for row in rows:
         x, y, space = viewers.position[row, 0], viewers.position[row, 1], viewers.space[row]
@@ -122,38 +125,53 @@ def move_anchors(
                 continue
         else:
             view.tick[row] = viewers.tick
-        around = np.float32(viewers.reach + moved + 1)
-        for index in range(live):  # eight at a time
-            east, north, limit = xs[index] - x, ys[index] - y, radii[index] + around
-            marks[index] = east * east + north * north <= limit * limit
-        for word in range((live + 7) // 8):
+        _mark_around(table.circles, live, x, y, np.float32(viewers.reach + moved + 1), marks)
+        count, knew = 0, view.is_anchored[row]
+        for word in range((live + 7) // 8):  # with no branch that the CPU could not predict
+            found[np.uint32(count)] = word
+            count += words[np.uint32(word)] != 0
+        changes = 0
+        for word in found[:count]:
             bits = words[word]
             while bits:
-                index, bits = 8 * word + (trailing_zeros(bits) >> 3), bits & (bits - 1)
-                leg, number = table.legs[index], table.logged[index]
-                was_near = view.is_anchored[row] and _is_near(
-                    leg["line"], old_x, old_y, viewers.reach
-                )
-                is_changed = was_near != _is_near(leg["line"], x, y, viewers.reach)
-                if is_changed and leg["space"] == space and not unposted <= number < posted_end:
-                    if table.counts[1] - number > LOG_SIZE // 2:
-                        number = table.logged[index] = log_leg(table, index)
-                        table.log[number % LOG_SIZE]["is_copy"] = True  # no news to other nodes
-                    _cancel(view, row, table, leg["id"], was_near)
-                    size, flags = (FORGET_BYTES, FORGETS) if was_near else (leg["size"], 0)
-                    dropped += _owe(view, row, number, size, flags)
+                index, bits = np.uint32(8 * word + (trailing_zeros(bits) >> 3)), bits & (bits - 1)
+                line, changed[np.uint32(changes)] = table.lines[index], index
+                was_near = knew & _is_near(line, old_x, old_y, reach)
+                changes += was_near != _is_near(line, x, y, reach)
+        earlier = view.owed_count[row]
+        for at in range(earlier):
+            found[at] = table.log[np.uint32(view.owed[row, at]["note"] % LOG_SIZE)]["id"]
+        for index in changed[:changes]:
+            prefetch(table.legs, index, 1)
+        for index in changed[:changes]:
+            leg, number = table.legs[index], table.logged[index]
+            if leg["space"] == space and not unposted <= number < posted_end:
+                if table.counts[1] - number > LOG_SIZE // 2:
+                    number = table.logged[index] = log_leg(table, index)
+                    table.log[number % LOG_SIZE]["is_copy"] = True  # no news to other nodes
+                was_near = not _is_near(table.lines[index], x, y, reach)
+                # Notes arrive in any order, so an older one must not undo this one.
+                for at in range(earlier):
+                    if found[at] == leg["id"] and (
+                        was_near or view.owed[row, at]["flags"] & FORGETS
+                    ):
+                        view.owed[row, at]["size"] = 0
+                size, flags = (FORGET_BYTES, FORGETS) if was_near else (leg["size"], 0)
+                dropped += _owe(view, row, number, size, flags)
         view.anchor[row, 0], view.anchor[row, 1], view.space[row] = x, y, space
         view.is_anchored[row] = True
     return dropped
 
 
-@helper
-def _cancel(view: FlightView, row: int, table: FlightTable, flight: int, was_near: bool) -> None:
-    """Notes arrive in any order, so an older one must not undo the one that is about to be owed."""
-    for owed in view.owed[row, : view.owed_count[row]]:
-        may_undo = was_near or owed["flags"] & FORGETS
-        if may_undo and table.log[owed["note"] % LOG_SIZE]["id"] == flight:
-            owed["size"] = 0
+@subroutine
+def _mark_around(
+    circles: Array, live: int, x: float, y: float, reach: np.float32, marks: Array
+) -> None:
+    """A function of its own, so that the compiler takes eight flights at a time."""
+    xs, ys, radii = circles[0], circles[1], circles[2]
+    for index in range(np.uint32(live)):
+        east, north, limit = xs[index] - x, ys[index] - y, radii[index] + reach
+        marks[index] = east * east + north * north <= limit * limit
 
 
 @kernel

@@ -206,3 +206,5 @@ def _remove(table: FlightTable, flights: Array, struck: Array, index: int) -> No
             struck[index, each] = struck[last, each]
         for each in range(3):
             table.circles[each, index] = table.circles[each, last]
+        for each in range(4):
+            table.lines[index, each] = table.lines[last, each]

@@ -186,3 +186,5 @@ def _announce(table: FlightTable, index: int) -> None:
     table.circles[0, index] = (line[0] + line[2]) / 2
     table.circles[1, index] = (line[1] + line[3]) / 2
     table.circles[2, index] = math.hypot(line[2] - line[0], line[3] - line[1]) / 2
+    for each in range(4):
+        table.lines[index, each] = line[each]

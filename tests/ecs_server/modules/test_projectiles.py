@@ -279,3 +279,15 @@ def test_past_the_limit_launches_are_refused_and_a_viewer_plays_on(test):
     flying, _ = test.watch(viewer, 0.5)
     assert flying[-1] and viewer.corrections == corrections
     assert viewer.character[Motion].position[1] > 550
+
+
+def test_a_walker_is_told_of_a_path_that_it_nears_and_forgets_one_that_it_leaves():
+    with Range(settings={"projectiles": {"slow": {"speed": 10, "seconds": 60}}}) as test:
+        walker = test.join("Ada", (0, 0))
+        test.run(0.3)
+        ids = launch(test.world, "slow", [(0, -3000, CHEST), (0, 4000, CHEST)], EAST)
+        flying, _ = test.watch(walker, 0.5)
+        assert [each.id for each in flying[-1]] == [ids[0]]
+        walker.hold(0, 1)
+        flying, impacts = test.watch(walker, 4)
+        assert [each.id for each in flying[-1]] == [ids[1]] and not impacts
