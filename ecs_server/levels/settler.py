@@ -69,5 +69,7 @@ class Settler:
         if terrains is not self._opened_of:
             self._opened, self._opened_of = LevelTable(), terrains
         for each in terrains[len(self._opened.geometries) :]:
-            self._opened.append(each.geometry.with_doors(_ALL_OPEN))
+            self._opened.append(
+                each.geometry.with_doors(_ALL_OPEN[: len(each.geometry.doors.open)])
+            )
         return self._opened

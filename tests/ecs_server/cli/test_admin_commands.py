@@ -14,6 +14,7 @@ from ecs_server.admin.contacts import Contact
 from ecs_server.admin.listener import AdminListener
 from ecs_server.admin.moderator import Moderator
 from ecs_server.admin.service import AdminService
+from ecs_server.admin.world_commands import WorldCommands
 
 
 def answer_to(request, service):
@@ -26,7 +27,10 @@ def test_the_server_has_a_case_for_every_command(action):
     moderator = mock.create_autospec(Moderator, instance=True)
     for method in ("kick", "ban", "unban", "mute", "unmute"):
         getattr(moderator, method).return_value = commands.CommandResult("done")
-    service = AdminService(mock.MagicMock(), {}, moderator, mock.Mock(), mock.Mock())
+    world_commands = mock.create_autospec(WorldCommands, instance=True)
+    for method in (world_commands.teleport, world_commands.door):
+        method.return_value = commands.CommandResult("done")
+    service = AdminService(mock.MagicMock(), {}, moderator, world_commands, mock.Mock())
     request = {each.name: "1" for each in fields(commands.command_types()[action])}
     assert list(answer_to(request | {"action": action}, service)) == ["text"]
 

@@ -86,6 +86,7 @@ def test_the_panel_has_every_plain_key_in_order_and_no_secret():
     assert list(panel["shop"]["keys"]) == ["greeting", "mood", "hours"]
     assert "token" not in panel["web"]["keys"]
     assert panel["simulation"]["keys"].pop("on_system_error")["choices"] == ["stop", "disable"]
+    assert panel["simulation"]["keys"].pop("search_budget")["type"] == "integer"
     assert panel["simulation"] == {
         "description": "The server's clock, and the game that it runs.",
         "keys": {
