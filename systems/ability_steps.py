@@ -9,10 +9,11 @@ import numpy as np
 from ecs.abilities.components import AIM_RING, AbilityUser, AimQueue, Intent, ShownUse
 from ecs.abilities.revisions import AbilityRevisions, KeptRules
 from ecs.abilities.rules import CASTING, IDLE, Rules
-from ecs.components import NEVER, Identity, Pace
+from ecs.components import NEVER, Control, Identity, Pace
 from ecs.entities import Array, EntityStore
 from ecs.kernels import helper, kernel, subroutine
 from ecs.level.geometry import Geometry
+from ecs.memory import prefetch
 from systems import movers as common
 from systems.movers import MAX_INPUTS_A_TICK, Movers, StepRules, TickTime
 from systems.physics.abilities import (
@@ -30,6 +31,7 @@ from systems.physics.walking import MIN_STEP_SECONDS, Gait, wrap_yaw
 
 TRAVELS_A_STEP = 4  # at most: a cast, a blink, a dash, and the rest of the step
 SHOWN_CYCLES = 2  # for which viewers are told of a use that is over, in case one is lost
+PREFETCHED_ROWS = 8
 FOR_EVER = 2**62  # in place of a tick
 U32_MASK = 0xFFFF_FFFF  # ticks wrap on the wire
 
@@ -149,6 +151,7 @@ def _move(
         if 0 < len(trail.rows) < counts[STRIDES] + TRAVELS_A_STEP * common.MAX_STRIDES_A_TICK:
             return row, pressed, counts[STRIDES]
         prefetch_after(movers, step_rules, row)
+        _prefetch_user(users, control, row + PREFETCHED_ROWS)
         common.earn_credit(control, row, time)
         if not movers.alive[row]:
             queue.waiting[row] = 0
@@ -172,6 +175,13 @@ def _move(
                 _step(users, movers, row, travel, place, gait, seconds)
         common.drop_applied(queue, row, inputs)
     return len(movers.alive), pressed, counts[STRIDES]
+
+
+@helper
+def _prefetch_user(users: Users, control: Control, row: int) -> None:
+    if row < len(control.sequence):
+        prefetch(users.user.state, row, 1)
+        prefetch(users.aims[row], (control.sequence[row] + 1) % AIM_RING, 1)
 
 
 @helper
@@ -263,7 +273,7 @@ def _show(users: Users, row: int, user: np.void, started: bool, took_effect: boo
         shown.until_tick[row] = NEVER if was_cancelled else users.tick + users.shown_ticks
 
 
-@subroutine
+@helper
 def _travel_without_mesh(place: Place, state: State, dt: float) -> State:
     level, body, trail, counts, row = place
     state, counts[STRIDES] = travel_without_mesh(
