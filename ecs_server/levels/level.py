@@ -94,7 +94,7 @@ class Level:
             art = Art(*(rows[name].copy() for name in Art._fields))
         bounded = BoundedPlan()
         for point in data["spawns"]:
-            bounded.add_spawn(point)
+            bounded.add_spawn(tuple(point))  # a list would equal no (x, y), and lose its height
         for region in data["regions"]:
             bounded.add_region(Region(**region))
         for each in data.get("objects", ()):

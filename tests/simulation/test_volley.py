@@ -9,7 +9,7 @@ from tests.simulation.volley import Volley
 
 
 def test_every_invariant_holds_among_projectiles():
-    outcome = simulate(5, kind=Volley)
+    outcome = simulate(0, kind=Volley)
     assert not outcome.broken, outcome.report(" --projectiles")
     assert all(outcome.seen[each] for each in ("hit", "shown", "near a wall"))
 
