@@ -1,5 +1,6 @@
 """Describes the settings to the Tune panel: a tree of controls, and their values by key."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
@@ -39,7 +40,7 @@ def _values(field: FieldInfo, value: Any, path: KeyPath) -> Iterator[tuple[KeyPa
             if inner := members.get(name) or members.get(schema.ANY_NAME):
                 yield from _values(inner, member, (*path, str(name)))
     elif _control_type(schema.type_of(field)):
-        yield path, to_jsonable_python(value)
+        yield path, _finite(to_jsonable_python(value))
 
 
 def _table(table: FieldInfo, defaults: dict[str, Any], path: KeyPath) -> dict[str, Any]:
@@ -69,7 +70,7 @@ def _control(field: FieldInfo, default: Any) -> dict[str, Any]:
     low, high = schema.limits(field)
     control = {
         "type": _control_type(kind),
-        "default": to_jsonable_python(default),
+        "default": _finite(to_jsonable_python(default)),
         "minimum": low,
         "maximum": high,
         "unit": schema.unit(field),
@@ -81,6 +82,13 @@ def _control(field: FieldInfo, default: Any) -> dict[str, Any]:
     if field.default is None:
         control["optional"] = True
     return control
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN, which a column's default may be. Their boxes are empty."""
+    if isinstance(value, list):
+        return [*map(_finite, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _control_type(kind: Any) -> str | None:
