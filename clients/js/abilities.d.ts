@@ -18,6 +18,8 @@ export interface AbilityStatus {
   readonly cost: number;
   /** The projectile that its table names, or "". */
   readonly projectile: string;
+  /** It works only in the air and pushes upwards, so a game may press it with the jump key. */
+  readonly isAirJump: boolean;
 }
 
 /** The player's cast or dash that is under way. */

@@ -1,6 +1,6 @@
 // The player's abilities as a game shows them, and those that others are using.
 
-import { CASTING, IDLE, canStart, hasAbility } from "./ability-step.js";
+import { CASTING, IDLE, canStart, hasAbility, isAirJump } from "./ability-step.js";
 import { Inbox } from "./inbox.js";
 
 const { ceil, max, min } = Math;
@@ -81,6 +81,7 @@ export class Abilities {
       cooldownSeconds: cooldownUs / 1e6,
       cost,
       projectile,
+      isAirJump: isAirJump(rules.abilities[slot]),
     };
   }
 }

@@ -47,6 +47,10 @@ export function hasAbility(rules, user, slot) {
   return Boolean(rule.flags & EVERYONE || (user.given >> slot) & 1);
 }
 
+export function isAirJump({ flags, upSpeed }) {
+  return !(flags & ON_GROUND) && upSpeed > 0;
+}
+
 export function canStart(rules, user, slot, isAirborne) {
   if (user.phase !== IDLE || !hasAbility(rules, user, slot)) return false;
   const rule = rules.abilities[slot];

@@ -1,5 +1,7 @@
 """Makes the demo's level: `python -m ecs_server.demo.make_level` rewrites valley.obj.
 
+It also rewrites arena.obj, the same valley with the monsters of examples/arena.toml.
+
 Seen from above, x runs right and y runs down. The colours are in valley.mtl.
 """
 
@@ -17,13 +19,20 @@ STAIRS, RAMP = ((-16, -12), (0, 8)), ((12, 16), (0, 12))
 TREES = [(-34, 30), (-27, 35), (-36, 21), (-22, 27), (-14, 34), (-35, 6), (-34, -24), (-26, -31)]
 TREES += [(-17, -35), (-33, -35), (-15, -24), (16, -26), (24, -34), (33, -27), (35, -8), (34, 8)]
 TREES += [(35, 33), (15, 35), (29, 13), (-23, 10)]
+MONSTERS = {
+    "dummy": [(-3, 9, 0)],
+    "wolf": [(-25, 22, 0), (-28, 25, 0), (-24, 29, 0), (23, 15, 0), (26, 18, 0), (0, -16, 0)],
+    "shaman": [(-10, -1, HIGH), (10, -1, HIGH), (3, -20, 0)],
+}
 
 
-def valley() -> str:
-    """The text of valley.obj."""
+def valley(*, has_monsters: bool = False) -> str:
+    """The text of valley.obj, or of arena.obj."""
     out = ObjWriter()
     for part in _ground, _cliffs, _bridge, _keep, _scenery, _marks:
         part(out)
+    if has_monsters:
+        _monsters(out)
     return "\n".join(["# Made by make_level.py.", "mtllib valley.mtl", *out.lines, ""])
 
 
@@ -193,5 +202,13 @@ def _marks(out: ObjWriter) -> None:
         out.box("gold", *spans)
 
 
+def _monsters(out: ObjWriter) -> None:
+    for prefab, places in MONSTERS.items():
+        for number, (x, y, z) in enumerate(places, 1):
+            out.begin(f"prefab_{prefab}_{number}")
+            out.lathe("gold", x, y, 4, (0.3, z + 0.1))
+
+
 if __name__ == "__main__":
-    Path(__file__).with_name("valley.obj").write_text(valley(), "utf-8", newline="\n")
+    for file, text in ("valley.obj", valley()), ("arena.obj", valley(has_monsters=True)):
+        Path(__file__).with_name(file).write_text(text, "utf-8", newline="\n")

@@ -9,7 +9,7 @@ chat), capsule_radius, capsule_height, walkable_slope, space, spaces ([number, l
 in use, and then an instance's key), level (a key that changes with the space's level) and
 open_doors (numbers). A live server adds sessions, skipped_ticks and phase_ms ({phase: recent ms}).
 A replay adds playback: {seconds, duration, paused, seeking, note}. For the overlays, see
-ecs_server.web.navigation_feed.
+ecs_server.web.navigation_feed, and for projectiles, ecs_server.web.flight_feed.
 """
 
 import json
@@ -28,6 +28,7 @@ from ecs_server.game.instances import InstanceTable
 from ecs_server.game.storage.tables import LightTable
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.runtime.game_systems import GameSystem
+from ecs_server.web.flight_feed import FlightFeed
 from ecs_server.web.inspector import Inspector
 from ecs_server.web.level_feed import LevelFeed
 from ecs_server.web.navigation_feed import NavigationFeed
@@ -74,11 +75,12 @@ class WatchFeed:
         systems: Sequence[GameSystem],
         inspector: Inspector,
         navigation: NavigationFeed,
+        flights: FlightFeed,
     ) -> None:
         self.inspector, self.search = inspector, EntitySearch(entities, lights)
         self._entities, self._lights, self._levels = entities, lights, levels
         self._replication, self._systems = replication, systems
-        self._instances, self.navigation = instances, navigation
+        self._instances, self.navigation, self._flights = instances, navigation, flights
         self.level_feed = LevelFeed(levels)
 
     @classmethod
@@ -94,6 +96,7 @@ class WatchFeed:
             parts.game_systems,
             inspector,
             NavigationFeed(parts.navigator),
+            FlightFeed(parts.flights, parts.entities, parts.lights),
         )
 
     @property
@@ -141,7 +144,8 @@ class WatchFeed:
         doors = entities.levels.geometry_of(space or 0).doors
         open_doors = np.flatnonzero(doors.open).tolist()
         level = {"level": self.level_feed.key(space or 0), "open_doors": open_doors}
-        text = json.dumps(summary | statistics | level).encode()
+        flights = self._flights.fields(space or 0) if view else {}
+        text = json.dumps(summary | statistics | level | flights).encode()
         text += b" " * (-(wire.U32.size + len(text)) % 8)
         return wire.U32.pack(len(text)) + text + dots.tobytes()
 

@@ -9,7 +9,15 @@ const KEYS = [
 const [TURN_LEFT, TURN_RIGHT] = [{ codes: ["KeyZ"] }, { codes: ["KeyC"] }];
 const [SINK, RISE] = [{ codes: ["KeyQ"] }, { codes: ["KeyE"] }];
 const TURN_RATE = 420; // as a drag of so many pixels a second
-const IDLE = { x: 0, y: 0, rise: 0, turn: [0, 0], isSprinting: false, isJumping: false };
+const IDLE = {
+  x: 0,
+  y: 0,
+  rise: 0,
+  turn: [0, 0],
+  isSprinting: false,
+  isJumping: false,
+  abilities: [],
+};
 // Buttons are numbered as on the standard gamepad.
 const JUMP = { codes: ["Space"], buttons: [0] };
 const SPRINT = { codes: ["ShiftLeft", "ShiftRight"], buttons: [4, 10] };
@@ -18,12 +26,19 @@ const ACTIONS = [
   { name: "pick-up", codes: ["KeyE"], buttons: [3] },
   { name: "chat", codes: ["Enter", "NumpadEnter"], buttons: [] },
 ];
+const ABILITY_BUTTONS = [1, 5, 6, 12, 15, 13, 14]; // B, RB, LT, then clockwise round the D-pad
+/** For each place on the ability bar. */
+export const ABILITY_KEYS = [..."1234567890RTGV"].map((label, at) => ({
+  label,
+  codes: [`${at < 10 ? "Digit" : "Key"}${label}`],
+  buttons: ABILITY_BUTTONS.slice(at, at + 1),
+}));
 const DEAD_ZONE = 0.15; // a worn stick rests off centre
 const TEXT_BOXES = "textarea, input:not([type=range], [type=checkbox])";
 const LIST_KEYS = /Arrow|Space|Enter/;
 const PRESSABLE = "button, summary";
 
-/** Fires each action's name when it is pressed. */
+/** Fires each action's name when it is pressed, "ability" with a place on the bar, and "cancel". */
 export class Controls extends EventTarget {
   #held = new Set();
   #heldButtons = new Set();
@@ -75,6 +90,7 @@ export class Controls extends EventTarget {
       turn: [TURN_RATE * (turnX + isDown(TURN_RIGHT) - isDown(TURN_LEFT)), (TURN_RATE / 2) * turnY],
       isSprinting: isDown(SPRINT),
       isJumping: isDown(JUMP),
+      abilities: ABILITY_KEYS.flatMap((key, place) => (isDown(key) ? [place] : [])),
     };
   }
 
@@ -87,6 +103,10 @@ export class Controls extends EventTarget {
     if (!event.repeat) this.#tapped.add(event.code);
     const isMovement = [...KEYS, JUMP].some(({ codes }) => codes.includes(event.code));
     if (this.#isActive && isMovement) event.preventDefault(); // or a panel would scroll
+    if (this.#isActive && !event.repeat) {
+      this.#fireAbility(({ codes }) => codes.includes(event.code));
+      if (event.code === "Escape") this.dispatchEvent(new Event("cancel"));
+    }
     const action = ACTIONS.find(({ codes }) => codes.includes(event.code));
     if (!action || !this.#isActive) return;
     event.preventDefault();
@@ -101,6 +121,12 @@ export class Controls extends EventTarget {
     for (const { name, buttons } of ACTIONS) {
       if (buttons.some(isNew)) this.dispatchEvent(new Event(name));
     }
+    this.#fireAbility(({ buttons }) => buttons.some(isNew));
+  }
+
+  #fireAbility(isPressed) {
+    const detail = ABILITY_KEYS.findIndex(isPressed);
+    if (detail >= 0) this.dispatchEvent(new CustomEvent("ability", { detail }));
   }
 }
 

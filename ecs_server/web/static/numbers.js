@@ -9,6 +9,11 @@ export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? 
 export const point = (x, y) => `x ${whole(x)} · y ${whole(y)}`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
+/** Seconds left, rounded up, with tenths under 10. */
+export function countdown(seconds) {
+  return seconds > 9.9 ? whole(Math.ceil(seconds)) : (Math.ceil(seconds * 10) / 10).toFixed(1);
+}
+
 /** As in 1:07.5. */
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);

@@ -1,7 +1,7 @@
 const style = getComputedStyle(document.documentElement);
 const NAMES = [
   ..."ground line grid wall ledge text muted".split(" "),
-  ..."own ghost crowd player npc edited danger".split(" "),
+  ..."own ghost crowd player npc edited danger hostile".split(" "),
   ..."door collision steep walkable path".split(" "),
 ];
 

@@ -1,8 +1,8 @@
 // One picture of the 3D view, as plain numbers. Equal pictures need drawing only once.
 
 import { faded, packedColour } from "./palette.js";
-import { Sketch } from "./sketch.js";
-import { RADIANS } from "./vectors.js";
+import { LEAST_BALL_PIXELS, Sketch } from "./sketch.js";
+import { RADIANS, along } from "./vectors.js";
 
 const LEAST_FINE_PIXELS = 9; // of a capsule's radius; a smaller one has fewer sides
 const LEAST_PIXELS = 2.5; // a smaller figure is only a stroke, which never shrinks out of sight
@@ -90,6 +90,21 @@ export class Picture extends Sketch {
     for (let at = 2; at < points.length; at++) {
       for (const corner of [0, at - 1, at]) this.fills.add(colour, ...points[corner]);
     }
+  }
+
+  /** A disc that faces the camera. */
+  ball(centre, radius, colour) {
+    const { camera } = this;
+    const [, , scale] = camera.project(centre) ?? [];
+    if (!scale || centre[2] > this.surfaces.cut) return;
+    const pixels = Math.max(radius * scale, LEAST_BALL_PIXELS);
+    const [size, sides] = [pixels / scale, pixels < LEAST_FINE_PIXELS ? 8 : 32];
+    const rim = Array.from({ length: sides }, (_, side) => {
+      const turn = (2 * Math.PI * side) / sides;
+      const aside = along(centre, camera.right, size * Math.cos(turn));
+      return along(aside, camera.up, size * Math.sin(turn));
+    });
+    this.fan(rim, colour);
   }
 
   /** Lists whose items are all equal to another picture's if it looks the same. */

@@ -4,10 +4,11 @@ import { OrbitCamera } from "./orbit-camera.js";
 import { faded, palette } from "./palette.js";
 import { colourOf, drawTag, ownTag, tagsOf } from "./play-characters.js";
 import { addCrowd, canSee } from "./scenery-3d.js";
-import { pointOf } from "./vectors.js";
+import { along, pointOf } from "./vectors.js";
 
 const DEAD_OPACITY = 0.3;
 const MOST_DISTANCE = 6000; // UU
+const SKY_DISTANCE = 20000; // UU; how far away a point of the sky is taken to be
 const MOST_TAGS = 60; // the nearest; each costs a ray
 const TAG_LIFT = 16; // UU over the head
 const [TAG_WIDTH, TAG_HEIGHT] = [64, 16]; // pixels, roughly
@@ -38,8 +39,8 @@ export class Play3d {
     stage.show(picture, this.#canvas);
   }
 
-  draw({ client, others, opened, underlay, now }) {
-    const [{ camera }, stage, { me, combat }] = [this, this.#stage, client];
+  draw({ client, others, opened, underlay, effects, now }) {
+    const [{ camera }, stage, { shown: me, combat }] = [this, this.#stage, client];
     const surfaces = (this.#surfaces = stage.surfaces(opened));
     const context = stage.begin3d(this.#canvas, camera);
     camera.distance = Math.min(camera.distance, MOST_DISTANCE);
@@ -57,18 +58,29 @@ export class Play3d {
       if (other.kind === "item") picture.gem(other.x, other.y, other.z, 30, colourOf(other));
       else addCharacter(other, colourOf(other));
     }
+    effects(picture);
     stage.show(picture, this.#canvas);
     this.#drawTags(context, client, others);
     return context;
   }
 
+  /** What shows at a point of the canvas, but not what the camera looks through. */
+  pointAt(x, y) {
+    const { camera } = this;
+    if (!this.#surfaces) return null;
+    const ray = camera.rayThrough(x, y);
+    const start = camera.sightStart(along(camera.eye, ray, SKY_DISTANCE));
+    return along(start, ray, this.#surfaces.cast(start, ray)?.distance ?? SKY_DISTANCE);
+  }
+
   /** By how many pixels a click misses a character, and that character's radius in pixels. */
-  missOf(other, x, y) {
+  missOf(other, x, y, slop) {
     const [{ camera }, height] = [this, this.#heightOf(other)];
     const spot = this.#surfaces && camera.spot(other);
-    if (!spot || !canSee(camera, this.#surfaces, other, height))
+    const miss = spot ? camera.miss(other, height, x, y) : Infinity;
+    if (miss > slop || !canSee(camera, this.#surfaces, other, height))
       return { miss: Infinity, radius: 0 };
-    return { miss: camera.miss(other, height, x, y), radius: spot[2] };
+    return { miss, radius: spot[2] };
   }
 
   #heightOf({ kind }) {

@@ -3,44 +3,58 @@
 import { drawCircle, drawDart, drawBadge } from "./canvas.js";
 import { clamp } from "./numbers.js";
 import { blended, faded, palette } from "./palette.js";
+import { isFighting, modeOf } from "./play-monsters.js";
 import { idTags, stackLabel } from "./play-nearby.js";
+import { toneOf } from "./tones.js";
 
 const MOST_NPC_NAMES = 12; // the nearest; a whole crowd's would hide the crowd
 const LONGEST_NAME = 24; // characters
 const BAR_WIDTH = 26;
+const PIP_GAP = 8; // pixels between the dots of effects
 const DEAD_OPACITY = 0.3;
 const DOUBLING_HEIGHT = 400; // UU over the floor, at which a character looks twice the size
 const OTHER_FLOOR = 250; // UU above or below the player
 const OTHER_FLOOR_OPACITY = 0.4;
 const Z_ERROR = 2; // UU; others' heights are rounded
 
-export function colourOf({ kind }) {
+export function colourOf(other) {
+  const { kind } = other;
+  if (isFighting(other)) return palette.hostile;
   const colours = { player: palette.player, item: palette.edited, walker: palette.crowd };
   return Object.hasOwn(colours, kind) ? colours[kind] : palette.npc;
 }
 
-/** `{ state, name, colour, health }` for each of `others`, which are nearest first. */
+/** `{ state, name, colour, health, effects }` for each of `others`, which are nearest first. */
 export function tagsOf(client, others) {
   const ids = idTags(client);
-  const npcs = others.filter(({ kind, name }) => kind !== "player" && name);
+  const npcs = others.filter((other) => other.kind !== "player" && labelOf(other));
   const named = new Set(npcs.slice(0, MOST_NPC_NAMES));
   return others.map((state) => {
     const health = client.combat?.health(state.id);
     const loot = client.inventory?.loot(state.id);
-    const name = shortened(loot ? stackLabel(loot) : state.name) + (ids.get(state.id) ?? "");
+    const name = shortened(loot ? stackLabel(loot) : labelOf(state)) + (ids.get(state.id) ?? "");
     const isPlayer = state.kind === "player";
+    const showsHealth = isPlayer || isFighting(state) || health?.points < health?.maximum;
     return {
       state,
       name: isPlayer || named.has(state) ? name : "",
       colour: isPlayer ? palette.text : blended(colourOf(state), palette.text, 0.3),
-      health: health && (isPlayer || health.points < health.maximum) ? health : null,
+      health: (showsHealth && health) || null,
+      effects: client.effects?.on(state.id),
     };
   });
 }
 
-export function ownTag({ me, characters, combat }) {
+/** A monster with no name goes by its kind. */
+function labelOf(other) {
+  const mode = modeOf(other);
+  if (!mode) return other.name;
+  return (other.name || other.kind) + (mode === "returning" ? " · returning" : "");
+}
+
+export function ownTag({ shown: me, characters, combat, effects }) {
   const name = shortened(characters.get(me.id).name);
-  return { state: me, name, colour: palette.text, health: combat?.health() };
+  return { state: me, name, colour: palette.text, health: combat?.health(), effects: effects?.on() };
 }
 
 /** On the map. `others` are nearest first, and `surfaces` are a mesh level's, or null. */
@@ -65,7 +79,7 @@ export function drawOthers(context, camera, client, others, surfaces) {
 }
 
 export function drawOwn(context, camera, client, surfaces) {
-  const { me, confirmed } = client;
+  const { shown: me, confirmed } = client;
   const size = Math.max(camera.characterRadius, 4) + 1;
   const [x, y, radius] = lift(context, camera, client, me, size, surfaces);
   const tag = ownTag(client);
@@ -108,8 +122,12 @@ function drawDiamond(context, x, y, radius) {
   context.fill();
 }
 
-/** A name above a health bar, either of which may be missing. */
-export function drawTag(context, x, bottom, { name, colour, health }) {
+/** A name above a health bar, with a dot beside that for each effect. Any may be missing. */
+export function drawTag(context, x, bottom, { name, colour, health, effects = [] }) {
+  effects.forEach((effect, at) => {
+    const look = { fill: toneOf(effect.name), stroke: palette.ground };
+    drawCircle(context, x + BAR_WIDTH / 2 + PIP_GAP * (at + 0.75), bottom - 1.5, 3.5, look);
+  });
   if (health) {
     const share = Math.min(health.points / health.maximum, 1);
     context.fillStyle = palette.line;

@@ -4,12 +4,15 @@ import { drawCircle, drawLabel } from "./canvas.js";
 import { byId, setShare, setText } from "./dom.js";
 import { brief, whole } from "./numbers.js";
 import { faded, palette } from "./palette.js";
-import { bearing, nameOf, nearby } from "./play-nearby.js";
+import { HealthChanges } from "./play-health-changes.js";
+import { bearing, hasActionCombat, nameOf, nearby } from "./play-nearby.js";
 import { report, showStatus } from "./play-status.js";
 import { pointOf } from "./vectors.js";
 import { sleep } from "./api.js";
 
 const HIT_SHOWN_MS = 900;
+const [RISE, LINE_HEIGHT] = [24, 15]; // pixels, of a number
+const MOST_DROP = 4 * LINE_HEIGHT;
 const SWING_MS = 250;
 const LONGEST_TURN_MS = 1500;
 const POLL_MS = 10;
@@ -20,6 +23,7 @@ export class Combat {
   aim = undefined;
   #session;
   #hits = [];
+  #changes = new HealthChanges();
   #swungAt = -Infinity;
   #diedAt = null;
   #killer = null;
@@ -39,6 +43,10 @@ export class Combat {
     byId("vitals").hidden = !health;
     byId("death").hidden = health?.points !== 0;
     if (!health || !combat.rules) return;
+    if (hasActionCombat(this.#session.client)) {
+      const changes = this.#changes.take(this.#session.client, performance.now());
+      for (const change of changes) this.#addHit({ ...change, isQuiet: true });
+    }
     setText(byId("health"), `${whole(health.points)} / ${whole(health.maximum)}`);
     setShare(byId("vitals"), health.points / health.maximum);
     setText(byId("reach"), `${whole(combat.rules.range)} UU · ${brief(combat.rules.arc_degrees)}°`);
@@ -57,17 +65,27 @@ export class Combat {
   #reset() {
     const { client } = this.#session;
     this.#hits = [];
+    this.#changes = new HealthChanges();
     this.#diedAt = this.#killer = null;
     this.aim = undefined;
     for (const id of ["health", "death-cause"]) setText(byId(id), "");
     client?.on("Hit", ({ attacker, target, damage, killed }) => {
-      const isOwn = target === client.me.id;
-      const at = performance.now();
-      const place = isOwn ? client.me : client.others.get(target);
-      if (isOwn && killed) this.#killer = nameOf(client, attacker);
-      this.#hits = this.#hits.filter((hit) => at - hit.at < HIT_SHOWN_MS);
-      if (place) this.#hits.push({ target, place, damage, killed, isOwn, at });
+      if (target === client.me.id && killed) this.#killer = attacker && nameOf(client, attacker);
+      this.#changes.explain(target, damage, performance.now());
+      this.#addHit({ target, damage, killed });
     });
+  }
+
+  #addHit(hit) {
+    const [{ client }, { target }, at] = [this.#session, hit, performance.now()];
+    const isOwn = target === client.me.id;
+    const place = isOwn ? client.me : client.others.get(target);
+    this.#hits = this.#hits.filter((each) => at - each.at < HIT_SHOWN_MS);
+    // Its number starts a line below the last one on that target.
+    const last = this.#hits.findLast((each) => each.target === target);
+    const below = last ? last.drop + LINE_HEIGHT - (RISE * (at - last.at)) / HIT_SHOWN_MS : 0;
+    const drop = below > MOST_DROP ? 0 : Math.max(below, 0);
+    if (place) this.#hits.push({ ...hit, place, isOwn, at, drop });
   }
 
   #attackAhead() {
@@ -99,28 +117,30 @@ export class Combat {
     const { client } = this.#session;
     const rules = client.combat?.rules;
     if (!rules || !client.combat.health()?.points) return;
-    const [{ yaw }, half] = [client.me, rules.arc_degrees / 2];
+    const [{ yaw }, half] = [client.shown, rules.arc_degrees / 2];
     const flash = Math.min(Math.max(1 - (now - this.#swungAt) / SWING_MS, 0), 1);
     const colour = faded(palette.own, 0.12 + 0.4 * flash);
-    sketch.wedge(pointOf(client.me), rules.range, yaw - half, yaw + half, colour);
+    sketch.wedge(pointOf(client.shown), rules.range, yaw - half, yaw + half, colour);
     const target = targetAhead(client, others);
     if (target) sketch.ring(pointOf(target), TARGET_RING, palette.danger, 2);
   }
 
   #paintHits(context, camera, others, now) {
-    const present = [this.#session.client.me, ...others];
+    const present = [this.#session.client.shown, ...others];
     context.save();
     Object.assign(context, { shadowColor: palette.ground, shadowBlur: 3 });
     context.font = `bold ${context.font.replace(/^\d+px/, "14px")}`;
-    for (const { target, place, damage, killed, isOwn, at } of this.#hits) {
+    for (const { target, place, damage, killed, isOwn, isQuiet, at, drop } of this.#hits) {
       const age = Math.max((now - at) / HIT_SHOWN_MS, 0);
       const spot = age < 1 && camera.spot(present.find(({ id }) => id === target) ?? place);
       if (!spot) continue;
       const [x, y, size] = spot;
-      const colour = faded(isOwn || killed ? palette.danger : palette.edited, 1 - age * age);
+      const harm = isOwn || killed ? palette.danger : palette.edited;
+      const colour = faded(damage < 0 ? palette.own : harm, 1 - age * age);
+      const text = `${damage < 0 ? "+" : "−"}${whole(Math.abs(damage))}`;
       const radius = size + (killed ? 40 : 12) * age;
-      drawCircle(context, x, y, radius, { stroke: colour, width: 2 });
-      drawLabel(context, `−${whole(damage)}`, x + radius + 4, y - 24 * age, colour, "left");
+      if (!isQuiet) drawCircle(context, x, y, radius, { stroke: colour, width: 2 });
+      drawLabel(context, text, x + radius + 4, y + drop - RISE * age, colour, "left");
     }
     context.restore();
   }

@@ -30,8 +30,8 @@ export class PlayMap {
     drawCrowd(this.#begin(this.#world.main.opened, Infinity).context, this.camera, this.#world);
   }
 
-  draw({ client, others, opened, underlay, now }) {
-    const [{ camera }, { me }] = [this, client];
+  draw({ client, others, opened, underlay, effects, now }) {
+    const [{ camera }, { shown: me }] = [this, client];
     const share = 1 - Math.exp((this.#drawnAt - now) / CAMERA_LAG_MS);
     camera.x += (me.x - camera.x) * share;
     camera.y += (me.y - camera.y) * share;
@@ -44,8 +44,14 @@ export class PlayMap {
     underlay(sketch);
     drawOthers(context, camera, client, others, surfaces);
     drawOwn(context, camera, client, surfaces);
+    effects(sketch);
     drawScale(context, camera);
     return context;
+  }
+
+  /** A map has no depth, so the caller gives the z. */
+  pointAt(x, y, z) {
+    return [...this.camera.toWorld(x, y), z];
   }
 
   /** By how many pixels a click misses a character, and that character's radius in pixels. */

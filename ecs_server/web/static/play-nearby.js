@@ -4,10 +4,14 @@ const TAG_DIGITS = 4;
 
 export const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
 
-/** Each one's state and description, with its `distance`, nearest first. */
+export function hasActionCombat({ abilities, effects, projectiles }) {
+  return Boolean(effects || projectiles || abilities.list.length);
+}
+
+/** Each one's state and description, with its `distance`, nearest first. Areas are left out. */
 export function nearby({ me, others, characters }) {
   const describe = (state) => ({ ...state, ...characters.get(state.id) });
-  const all = Array.from(others.values(), describe);
+  const all = Array.from(others.values(), describe).filter(({ columns }) => !columns?.Area);
   for (const other of all) other.distance = distance(other, me);
   return all.sort((a, b) => a.distance - b.distance);
 }

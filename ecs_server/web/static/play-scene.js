@@ -8,6 +8,7 @@ import { faded, palette } from "./palette.js";
 import { Play3d } from "./play-3d.js";
 import { colourOf } from "./play-characters.js";
 import { PlayMap } from "./play-map.js";
+import { Lunges, paintSwipes } from "./play-monsters.js";
 import { nearby } from "./play-nearby.js";
 import { Speech } from "./play-speech.js";
 import { drawViewRadius } from "./scenery.js";
@@ -21,11 +22,15 @@ const TELEPORT = 400; // UU; a longer move in one frame counts as a teleport
 /** Fires "pick", with the character as its detail, when one is clicked. */
 export class PlayScene extends EventTarget {
   /** Each is called as `paint(sketch, others, now)`, and lies under the characters. */
-  underlays = [(sketch, _, now) => this.#sketchTrail(sketch, now)];
+  underlays = [(sketch, _, now) => this.#sketchTrail(sketch, now), paintSwipes];
+  /** The same, but over the characters on the map. */
+  effects = [];
   /** Each is called as `paint(context, camera, others, now)`, and lies over everything. */
   overlays = [];
   #canvas = byId("play-canvas");
   #trail = [];
+  #lunges = new Lunges();
+  #pointer = null; // [x, y], while a mouse is over the picture
   #opened = new Set();
   #session;
   #world;
@@ -45,7 +50,28 @@ export class PlayScene extends EventTarget {
       drag: (right, down) => this.turn(right, down),
       click: (x, y) => this.#pick(x, y),
     });
+    this.#canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
+      this.#pointer = [offsetX, offsetY];
+    });
+    this.#canvas.addEventListener("pointerleave", () => (this.#pointer = null));
     session.addEventListener("change", () => this.#restart());
+  }
+
+  get bodyHeight() {
+    return this.#world.summary?.capsule_height ?? 0;
+  }
+
+  /**
+   * The [x, y, z] under the pointer, or null: a living character's middle, or else the level.
+   * `height` is that of the shot over the player's feet, which the map aims level with.
+   */
+  pointedAt(height) {
+    const { client } = this.#session;
+    if (!this.#pointer) return null;
+    const living = nearby(client).filter(({ id }) => client.combat?.health(id)?.points);
+    const [best] = this.#under(living, ...this.#pointer).sort((a, b) => a.miss - b.miss);
+    if (best) return pointOf(best.other, this.bodyHeight / 2);
+    return this.#view.pointAt(...this.#pointer, client.me.z + height);
   }
 
   /** Turns the 3D camera, as a drag of so many pixels does. */
@@ -66,12 +92,16 @@ export class PlayScene extends EventTarget {
       this.#view.drawWorld();
       return;
     }
-    this.#extendTrail(client.me, now);
+    this.#extendTrail(client.shown, now);
     this.#opened = sameOrNew(this.#opened, openDoorsOf(client, main));
     const others = nearby(client);
-    const underlay = (sketch) => this.underlays.forEach((paint) => paint(sketch, others, now));
+    this.#lunges.animate(others, now);
+    const [underlay, effects] = [this.underlays, this.effects].map((painters) => (sketch) => {
+      for (const paint of painters) paint(sketch, others, now);
+    });
     const { camera } = this.#view;
-    const context = this.#view.draw({ client, others, opened: this.#opened, underlay, now });
+    const opened = this.#opened;
+    const context = this.#view.draw({ client, others, opened, underlay, effects, now });
     for (const paint of this.overlays) paint(context, camera, others, now);
     drawRadar(context, camera, client.confirmed, others, summary);
   }
@@ -92,11 +122,14 @@ export class PlayScene extends EventTarget {
     const { inventory, combat } = client;
     const rank = ({ id }) => (inventory?.loot(id) ? 0 : combat?.health(id)?.points ? 1 : 2);
     const cost = ({ other, miss, radius }) => miss + rank(other) * radius;
-    const [best] = nearby(client)
-      .map((other) => ({ other, ...this.#view.missOf(other, x, y) }))
-      .filter(({ miss }) => miss <= PICK_SLOP)
-      .sort((a, b) => cost(a) - cost(b));
+    const [best] = this.#under(nearby(client), x, y).sort((a, b) => cost(a) - cost(b));
     if (best) this.dispatchEvent(new CustomEvent("pick", { detail: best.other }));
+  }
+
+  #under(others, x, y) {
+    return others
+      .map((other) => ({ other, ...this.#view.missOf(other, x, y, PICK_SLOP) }))
+      .filter(({ miss }) => miss <= PICK_SLOP);
   }
 
   #extendTrail(me, now) {

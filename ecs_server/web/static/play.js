@@ -1,5 +1,7 @@
 import { JUMP, SPRINT } from "./client/index.js";
 import { Controls } from "./controls.js";
+import { AbilityBar } from "./play-abilities.js";
+import { Aim } from "./play-aim.js";
 import { Bag } from "./play-bag.js";
 import { Chat } from "./play-chat.js";
 import { Combat } from "./play-combat.js";
@@ -7,7 +9,9 @@ import { GroupPanel } from "./play-groups.js";
 import { Readings } from "./play-readings.js";
 import { PlayScene } from "./play-scene.js";
 import { Session } from "./play-session.js";
+import { PlayShots } from "./play-shots.js";
 import { showStatus } from "./play-status.js";
+import { Target } from "./play-target.js";
 import { TradePanel } from "./play-trade.js";
 
 /** The Play tab. A panel is anything that is given the session and has `draw(now)`. */
@@ -16,6 +20,9 @@ export class Play {
   #session;
   #scene;
   #combat;
+  #bar;
+  #aim;
+  #shots;
   #panels;
 
   constructor(api, world, stage) {
@@ -24,7 +31,11 @@ export class Play {
     [this.#session, this.#scene] = [session, scene];
     this.#combat = new Combat(session, controls, scene);
     this.#panels = [scene, new Readings(session), this.#combat, new Bag(session, controls, scene)];
-    this.#panels.push(new TradePanel(session));
+    const target = new Target(session, controls, scene);
+    this.#bar = new AbilityBar(session, controls, scene);
+    this.#aim = new Aim(session, scene, target);
+    this.#shots = new PlayShots(session, scene);
+    this.#panels.push(new TradePanel(session), target, this.#bar);
     new Chat(session, controls, world);
     for (const group of ["party", "guild"]) new GroupPanel(session, group);
     session.addEventListener("forget", () => showStatus(""));
@@ -47,13 +58,16 @@ export class Play {
 
   /** Call on every frame: while another tab is shown, the character stays, standing still. */
   steer(isShown, seconds) {
-    const { x, y, turn, isSprinting, isJumping } = this.#controls.read(isShown && this.isJoined);
-    const buttons = (isSprinting ? SPRINT : 0) | (isJumping ? JUMP : 0);
+    const held = this.#controls.read(isShown && this.isJoined);
+    const { x, y, turn, isSprinting, isJumping } = held;
+    const { buttons, projectile } = this.#bar.read(held);
     this.#scene.turn(...turn.map((pixels) => pixels * seconds));
     this.#session.client?.move(...this.#scene.toWorldAxes(x, y), {
       yaw: this.#combat.aim,
-      buttons,
+      ...(projectile && this.#aim.of(projectile)),
+      buttons: buttons | (isSprinting ? SPRINT : 0) | (isJumping ? JUMP : 0),
     });
+    this.#shots.advance();
   }
 
   draw(now) {

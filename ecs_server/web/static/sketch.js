@@ -1,10 +1,15 @@
 // Lines and shapes in the world, which the map and the 3D view each draw in their own way.
 
+import { drawCircle } from "./canvas.js";
 import { RADIANS } from "./vectors.js";
 
 const DEGREES_A_SIDE = 7.5;
+export const LEAST_BALL_PIXELS = 2; // of its radius, so that none shrinks out of sight
 
-/** A subclass has `line(points, colour, width)` and `fan(points, colour)`. Points are [x, y, z]. */
+/**
+ * A subclass has `line(points, colour, width)`, `fan(points, colour)` and
+ * `ball(centre, radius, colour)`. Points are [x, y, z].
+ */
 export class Sketch {
   /** A level circle. */
   ring(centre, radius, colour, width = 1.5) {
@@ -36,6 +41,11 @@ export class MapSketch extends Sketch {
     this.#trace(points);
     this.#context.fillStyle = colour;
     this.#context.fill();
+  }
+
+  ball([x, y], radius, fill) {
+    const pixels = Math.max(radius * this.#camera.scale, LEAST_BALL_PIXELS);
+    drawCircle(this.#context, ...this.#camera.toScreen({ x, y }), pixels, { fill });
   }
 
   #trace(points) {

@@ -53,6 +53,7 @@ export class Watch3d {
     const picture = stage.picture(camera, surfaces, opened);
     picture.throughWalls = THROUGH_WALLS;
     addCrowd(picture, world);
+    world.paintShots(picture);
     addMarks(picture, context, shown, opened);
     if (selected) this.#mark(picture, selected);
     stage.show(picture, this.#canvas);

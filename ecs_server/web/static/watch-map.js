@@ -34,9 +34,10 @@ export class WatchMap {
     if (isFollowing) [camera.x, camera.y] = [selected.x, selected.y];
     const cut = isFollowing ? stage.cutOver(selected.z) : stage.options.cut;
     const look = { opened: world.main.opened, cut, hasMarks: true };
-    const { context } = stage.beginMap(this.#canvas, camera, this.#layer, look);
+    const { context, sketch } = stage.beginMap(this.#canvas, camera, this.#layer, look);
     drawLightEntities(context, camera, world);
     drawCrowd(context, camera, world, world.main.shown.isMesh ? cut : Infinity);
+    world.paintShots(sketch);
     if (selected) {
       const at = camera.toScreen(selected);
       if (selected.isCharacter) drawViewRadius(context, at, camera.scale, world.summary);

@@ -1,6 +1,7 @@
 // One space of the world, from the server's frames, moved smoothly from one frame to the next.
 
 import { MainLevel } from "./main-level.js";
+import { WatchShots } from "./watch-shots.js";
 
 const DOT_BYTES = 28; // f64 id, f32 x, y and yaw, u16 is_player and is_light, f32 z
 const GLIDE_MS = 120; // a little over the time between frames, so that a late one does not stall
@@ -19,6 +20,8 @@ export class World extends EventTarget {
   z = new Float32Array();
   yaw = new Float32Array();
   isPlayer = new Uint8Array();
+  #shots = new WatchShots();
+  #tick = 0; // as shown, between frames
   #targets = [[], [], []]; // x, y and z
   #movedAt = 0;
   #arrivesAt = 0;
@@ -46,6 +49,8 @@ export class World extends EventTarget {
     const elapsed = summary.time - this.summary?.time;
     const isNext = elapsed >= 0 && elapsed < JUMP_SECONDS && summary.space === this.summary.space;
     if (isNext) this.#startWhereShown(ids, x, y, z);
+    else this.#tick = summary.tick;
+    this.#shots.take(summary, isNext);
     Object.assign(this, { summary, count, characterCount, ids, x, y, z, yaw, isPlayer });
     this.#arrivesAt = performance.now() + GLIDE_MS;
     this.dispatchEvent(new Event("frame"));
@@ -59,7 +64,13 @@ export class World extends EventTarget {
       const target = this.#targets[axis];
       for (let row = 0; row < this.count; row++) shown[row] += (target[row] - shown[row]) * share;
     });
+    if (this.summary) this.#tick += (this.summary.tick - this.#tick) * share;
     this.#movedAt = now;
+  }
+
+  /** Projectiles and areas, which only Watch's frames have. */
+  paintShots(sketch) {
+    this.#shots.paint(sketch, this.#tick);
   }
 
   placeOf(row) {
