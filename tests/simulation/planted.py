@@ -14,7 +14,7 @@ from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
 from ecs_server.modules.effects import saving, state, ticking
 from ecs_server.modules.inventory import operations
-from ecs_server.modules.monsters import attacks, life, roaming
+from ecs_server.modules.monsters import attacks, chasing, life, roaming
 from ecs_server.navigation.baked_level import BakedLevel
 from ecs_server.navigation.bakes import Bakes
 from ecs_server.navigation.navigator import Navigator
@@ -256,8 +256,12 @@ def nobody_takes_over_a_dead_nodes_entities(patch):
 
 
 @breaks("strikes", MONSTER_BUGS)
-def a_strike_cannot_be_dodged(patch):
-    patch.setattr(attacks, "LUNGE", np.inf)
+def a_monster_is_ready_as_soon_as_it_has_struck(patch):
+    def attack(monsters, rows, *more):
+        monsters.state.ready_at[rows] = 0
+        attacks.attack(monsters, rows, *more)
+
+    patch.setattr(chasing, "attack", attack)
 
 
 @breaks("loot", MONSTER_BUGS)
