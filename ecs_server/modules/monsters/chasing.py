@@ -39,17 +39,26 @@ def fight(monsters: Monsters, senses: Senses, rows: Array, is_turn: Array, is_re
     distances, reaches = lengths(gaps), _reaches(monsters, rows)
     state.known_target[rows], state.strikes_at[rows[is_new]] = state.target[rows], np.inf
     # The order is repeated now and then, since a way may have opened or its range have changed.
-    if len(at := np.flatnonzero(is_new | is_retry[rows])):
+    was_attacking, shoots = state.mode[rows] == Mode.ATTACKING, rules.projectile[rows] != 0
+    is_posted = was_attacking & shoots
+    if len(at := np.flatnonzero(is_new | (is_retry[rows] & ~is_posted))):
         world.move_to(rows[at], state.target[rows[at]], within=reaches[at] * CLOSE_IN)
 
     # Lines are traced on a monster's turn, and when it is about to attack.
-    in_reach, was_attacking = distances <= reaches, state.mode[rows] == Mode.ATTACKING
+    in_reach = distances <= reaches
     is_due = np.minimum(state.ready_at[rows], state.strikes_at[rows]) <= monsters.now
     is_traced = is_turn[rows] | is_new | (is_due & was_attacking)
     is_clear = was_attacking & ~is_traced
     at = np.flatnonzero(is_traced)
     is_clear[at] = monsters.have_clear_line(rows[at], targets[at])
     is_attacking = is_clear & (in_reach | (state.strikes_at[rows] < np.inf))
+    if shoots.any():
+        # A follower goes on until it is on its target's floor, and a shooter need not be.
+        is_near = is_attacking & shoots & (distances <= reaches * CLOSE_IN)
+        if len(at := np.flatnonzero(is_near & (world.move_status(rows) == MoveStatus.MOVING))):
+            world.stop(rows[at])
+        if len(at := np.flatnonzero(is_posted & ~is_attacking)):
+            world.move_to(rows[at], state.target[rows[at]], within=reaches[at] * CLOSE_IN)
     sight = np.maximum(rules.sight_range[rows], reaches)
     _remember(monsters, rows[is_attacking | (is_clear & ~is_blocked & (distances <= sight))])
     monsters.enter(rows[is_attacking], Mode.ATTACKING)

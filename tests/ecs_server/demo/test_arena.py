@@ -78,6 +78,19 @@ def test_a_player_dashes_burns_the_dummy_and_fights_wolves_for_their_loot(test):
     test.run_until(fight)
 
 
+def test_a_shaman_shoots_from_its_cliff_and_leaves_it_only_to_follow(test):
+    ada = test.join("Ada", at=(1000, 700))
+
+    def height():
+        shamans = [ada.others[id] for id in of_kind(ada, "shaman")]
+        return max(shamans, key=lambda each: each.x).z
+
+    test.run(4)
+    assert health(ada, ada.me.id) < 100 and height() == 400
+    ada.character.teleport(1400, 1900)
+    test.run_until(lambda: height() < 390)
+
+
 def test_watch_is_sent_a_shamans_shot_and_its_pool(test):
     test.tick()
     assert base64.b64decode(watched(test)["notes"]) == bytes(2)
