@@ -65,7 +65,8 @@ def _judge(index, states, radius, height, slope, found):
             speed = np.hypot(old[3], old[4])
             if speed > 200 and np.hypot(new[3], new[4]) < speed / 3:
                 reach = radius + 1 + speed / 30
-                if _gap(index, end, radius, height, slope, reach, near) >= reach:
+                before = _gap(index, start, radius, height, slope, reach, near)
+                if min(before, _gap(index, end, radius, height, slope, reach, near)) >= reach:
                     found[at, who] = SNAGGED
 
 
