@@ -74,4 +74,6 @@ def test_abilities_are_aimed_and_their_shots_damage_and_effects_are_shown(visit)
         press(page, "Watch")
         eventually(lambda: has_drawn(f"watch-canvas {FROST}"))
 
-        assert "Infinity" not in server.ask("settings")  # which would leave Tune empty
+        press(page, "Tune")
+        dash = page.locator("#ability-figures tr", has_text="dash").locator("td")
+        expect(dash).to_have_text(["500", "", "0", "0.23", "1.25"])

@@ -162,7 +162,10 @@ function drawRadar(context, camera, centre, others, summary) {
   const scale = radius / summary.leave_radius;
   const [rightX, rightY] = camera.right;
   context.save();
-  context.translate(camera.width - radius - 22, camera.height - radius - 22);
+  const [bar, x] = [byId("abilities"), camera.width - radius - 22];
+  const left = context.canvas.getBoundingClientRect().left + x - radius - 6;
+  const isCovered = !bar.hidden && bar.getBoundingClientRect().right > left;
+  context.translate(x, (isCovered ? bar.offsetTop + 8 : camera.height) - radius - 22);
   drawCircle(context, 0, 0, radius + 6, { fill: palette.ground, stroke: palette.line });
   context.clip();
   context.rotate(-Math.atan2(rightY, rightX));

@@ -4,6 +4,7 @@ import { beginDrawing, drawLabel } from "./canvas.js";
 import { byId, element, withUnit } from "./dom.js";
 import { brief, roundUp } from "./numbers.js";
 import { faded, palette } from "./palette.js";
+import { isOfAbility, showAbilityFigures } from "./tune-abilities.js";
 import { sleep } from "./api.js";
 
 const GAP_MS = 80; // between requests while a slider is dragged
@@ -57,9 +58,11 @@ export class Feel {
 
   #show() {
     if (!this.#saved) return;
-    const edited = ({ name }) => this.#edited?.figures.find((each) => each.name === name);
-    const rows = this.#saved.figures.map((saved) => row(saved, edited(saved)));
-    byId("figures").replaceChildren(...rows);
+    const [saved, edited] = [this.#saved, this.#edited].map((answer) =>
+      answer?.figures.filter((figure) => !isOfAbility(figure)),
+    );
+    byId("figures").replaceChildren(...saved.map((figure, at) => row(figure, edited?.[at])));
+    showAbilityFigures(this.#saved.figures, (this.#edited ?? this.#saved).figures);
     const curves = [{ points: this.#saved.speed_curve, colour: palette.own }];
     if (this.#edited) curves.push({ points: this.#edited.speed_curve, colour: palette.edited });
     drawCurves(byId("curve"), curves);
