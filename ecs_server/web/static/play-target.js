@@ -9,12 +9,14 @@ import { spelled, toneOf } from "./tones.js";
 import { pointOf } from "./vectors.js";
 
 const REFRESH_MS = 100;
+const KEPT_MS = 3000; // after a click or a hit, before another in the fight can take its place
 const RING = 50; // UU
 
-/** Whom the player last clicked or, with no living target, last hit or was hit by. */
+/** Whom the player clicked, or is fighting. */
 export class Target {
   #session;
   #id = null;
+  #keptUntil = 0;
   #dueAt = 0;
 
   constructor(session, controls, scene) {
@@ -51,16 +53,18 @@ export class Target {
 
   #choose(id) {
     const { client } = this.#session;
-    if (hasActionCombat(client) && id !== client.me.id && client.combat?.health(id)) this.#id = id;
+    if (!hasActionCombat(client) || id === client.me.id || !client.combat?.health(id)) return;
+    [this.#id, this.#keptUntil] = [id, performance.now() + KEPT_MS];
   }
 
   #reset() {
     const { client } = this.#session;
     this.#id = null;
     client?.on("Hit", ({ attacker, target }) => {
-      if (this.state) return;
-      if (attacker === client.me.id) this.#choose(target);
-      else if (target === client.me.id) this.#choose(attacker);
+      if (![attacker, target].includes(client.me.id)) return;
+      const other = attacker === client.me.id ? target : attacker;
+      const isKept = this.state && performance.now() < this.#keptUntil;
+      if (!isKept || other === this.#id) this.#choose(other);
     });
   }
 }
