@@ -4,7 +4,8 @@ import numpy as np
 
 from ecs.components import Identity, Motion
 from ecs.entities import Array, EntityStore
-from systems.spatial.grid import build_grid, list_pairs
+from ecs.kernels import kernel
+from systems.spatial.grid import Grid, build_grid, cell_along, three_cells
 
 
 def pairs_within(
@@ -20,3 +21,26 @@ def pairs_within(
     pairs = np.empty((2, list_pairs(*arguments, np.empty((2, 0), np.intp))), np.intp)
     list_pairs(*arguments, pairs)
     return pairs[0], pairs[1]
+
+
+@kernel
+def list_pairs(
+    grid: Grid, rows: Array, position: Array, space: Array, limit_squared: float, pairs: Array
+) -> int:
+    """Count the pairs of `pairs_within`, and write those that fit in `pairs`, of shape (2, room).
+
+    `rows` is (n,), `position` is (rows, 3) UU, `space` is (rows,) and `limit_squared` is UU^2.
+    """
+    count = 0
+    for row in rows:
+        x, y = np.float64(position[row, 0]), np.float64(position[row, 1])
+        for line in range(cell_along(grid, y) - 1, cell_along(grid, y) + 2):
+            for first, end in three_cells(grid, cell_along(grid, x), line, space[row]):
+                for entry in range(first, end):
+                    squared = (grid.x[entry] - x) ** 2 + (grid.y[entry] - y) ** 2
+                    is_other = grid.row[entry] != row and grid.space[entry] == space[row]
+                    if is_other and squared <= limit_squared:
+                        if count < pairs.shape[1]:
+                            pairs[0, count], pairs[1, count] = row, grid.row[entry]
+                        count += 1
+    return count
