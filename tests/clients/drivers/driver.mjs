@@ -158,7 +158,7 @@ const commands = Object.values({
       shown: rounded(shown),
       stamina: abilities.stamina,
       max_stamina: abilities.maxStamina,
-      abilities: abilities.list.map(({ projectile, ...status }) => listed(status)),
+      abilities: abilities.list.map(({ projectile, isAirJump, ...status }) => listed(status)),
       active: listed(abilities.active),
       seen: listed(abilities.usedBy(Number(body.u64()))),
     };
