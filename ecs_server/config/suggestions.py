@@ -26,6 +26,8 @@ def best_guess(root: FieldInfo, path: KeyPath, *, is_table: bool) -> KeyPath | N
     def likeness(known: KeyPath) -> tuple[float, float]:
         # The second form catches a section folded into the name, as in MovementMaxWalkSpeed.
         name = max(_similarity(path[-1:], known[-1:]), _similarity(path[-1:], known))
+        if len(path) > 1 and (*known[:-2], known[-1]) == path:
+            return name, 1.0  # only its table is left out: take the first, which is the game's own
         return name + 0.1 * (known[:-1] == path[:-1]), _similarity(path, known)
 
     best = max(candidates, key=likeness, default=None)

@@ -192,6 +192,7 @@ def test_a_silent_server_is_noticed_and_play_goes_on_after_it(page, server):
     expect(page.locator("#chat-log li").last).to_have_text("nearby ada back")
 
 
+@pytest.mark.slow
 def test_the_players_own_socket_is_watched_and_opened_again(page):
     badge = page.locator("#connection")
     page.evaluate(CUT_PLAY_SOCKET)

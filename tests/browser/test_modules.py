@@ -66,7 +66,10 @@ def click_rival(page, server, *, is_ada=True):
     canvas = page.locator("#play-canvas")
     box, scale = canvas.bounding_box(), 0.26
     x, y = (float(other[axis] - own[axis]) * scale for axis in "xy")
+    chat = page.locator("#chat")  # a respawn may have put the rival behind it
+    chat.evaluate("(chat) => { chat.inert = true; }")
     canvas.click(position={"x": box["width"] / 2 + x, "y": box["height"] / 2 + y})
+    chat.evaluate("(chat) => { chat.inert = false; }")
 
 
 def test_chat_reaches_others_and_stays_text(page, rival):

@@ -71,6 +71,7 @@ def test_a_frozen_server_ends_the_wait_for_an_answer(server):
     asyncio.run(play())
 
 
+@pytest.mark.slow
 def test_bots_give_up_on_a_frozen_server(server, monkeypatch):
     with closing(swarm.Swarm(("127.0.0.1", server.port), 2, swarm.BotOptions())) as bots:
         eventually(lambda: bots.run(0.1) or bots.playing.all())

@@ -3,6 +3,8 @@
 import json
 from contextlib import ExitStack
 
+import pytest
+
 from tests.ecs_server.persistence.test_migrations import play, version
 from tests.support.players import WITH_ACCOUNTS, Player, run, ticket_for
 from tests.support.running import NO_TIMEOUTS, RunningServer, eventually
@@ -26,6 +28,7 @@ async def greet(world, player, _):
 """
 
 
+@pytest.mark.slow
 def test_a_renamed_column_is_ranked_and_a_player_is_deleted_while_online(tmp_path):
     play(version(xp=(), luck=()), f"sqlite:///{tmp_path}/world.db", "ada", xp=500)
     (tmp_path / "ranked.py").write_text(GAME)

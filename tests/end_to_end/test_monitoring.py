@@ -187,6 +187,8 @@ def test_the_manual_lists_exactly_the_metrics_with_their_types_and_labels(server
         for family in scrape(server)
         if family.name.startswith("ecs_")
     }
+    assert exposed.pop("ecs_ability_uses_total") == ("counter", set())  # this server has no ability
+    assert listed.pop("ecs_ability_uses_total") == ("counter", {"ability"})
     assert listed == exposed
 
 

@@ -65,6 +65,7 @@ def test_off_loopback_a_token_is_made_up_and_needed():
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_real_session_is_recorded_and_verifies(tmp_path, ending):
     flags = ["--simulate=50", f"--record={tmp_path / 'game.rec'}"]
     with RunningServer(*PORTS, flags=flags) as server:

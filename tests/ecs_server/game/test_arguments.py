@@ -35,7 +35,7 @@ def ids(world):
 
 
 BAD_CALLS = {
-    "whole number from 0 to 65535, not 2.5": lambda w, c: hurt(w, c, 2.5),
+    "whole number from 0 to 4294967295, not 2.5": lambda w, c: hurt(w, c, 2.5),
     "not nan": lambda w, c: hurt(w, c, math.nan),
     "not -1": lambda w, c: hurt(w, c, -1),
     "a Character or None": lambda w, c: hurt(w, c, 5, by=c.id),

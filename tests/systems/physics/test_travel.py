@@ -59,6 +59,7 @@ def test_no_input_sequence_ends_inside_a_wall_or_under_the_ground(seed, centre, 
     assert (np.abs(walkers.position[:2] - centre) < 1900).all()
 
 
+@pytest.mark.slow
 def test_the_kernel_and_the_clients_plain_python_agree_to_the_bit():
     random = np.random.default_rng(1)
     places = random.uniform(-1400, 1400, (15, 2))
