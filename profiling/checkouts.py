@@ -7,10 +7,13 @@ Each runs what `profile` does, in a process of its own. The other is release 0.1
 
 import subprocess
 import sys
+import time
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 
 from release import HERE, environment_of, released_checkout
+
+from ecs_server.app.loopback import LoopbackCrowd
 
 ROUNDS = 60
 # For each line that it reads, it prints the median of a few ticks' CPU seconds.
@@ -60,6 +63,18 @@ def tick_seconds(crowd: subprocess.Popen[str]) -> float:
     assert crowd.stdin and crowd.stdout
     print(file=crowd.stdin, flush=True)
     return float(crowd.stdout.readline())
+
+
+def median_tick(crowd: LoopbackCrowd) -> float:
+    """As `tick_seconds`, for a crowd in this process."""
+    crowd.run(3)
+    ticks = []
+    for _ in range(12):
+        inputs = crowd.next_inputs()
+        began = time.thread_time()
+        crowd.tick(inputs)
+        ticks.append(time.thread_time() - began)
+    return median(ticks)
 
 
 def main(other: str = "", *workload: str) -> None:

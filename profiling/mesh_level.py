@@ -11,7 +11,7 @@ import time
 from statistics import median
 
 import numpy as np
-from checkouts import start_crowd, tick_seconds
+from checkouts import median_tick, start_crowd, tick_seconds
 from release import released_checkout
 
 from ecs.entities import Array
@@ -71,23 +71,14 @@ def crowd_on_town() -> LoopbackCrowd:
     return crowd
 
 
-def _our_tick(crowd: LoopbackCrowd) -> float:
-    crowd.run(3)
-    ticks = []
-    for _ in range(12):
-        inputs = crowd.next_inputs()
-        began = time.thread_time()
-        crowd.tick(inputs)
-        ticks.append(time.thread_time() - began)
-    return median(ticks)
-
-
 def main() -> None:
     plane, on_town = LoopbackCrowd("field", PLAYERS, True, GameBundle()), crowd_on_town()
     for crowd in plane, on_town:
         crowd.run(300)
     with start_crowd(released_checkout(), "field", str(PLAYERS)) as old:
-        rounds = [(tick_seconds(old), _our_tick(plane), _our_tick(on_town)) for _ in range(ROUNDS)]
+        rounds = [
+            (tick_seconds(old), median_tick(plane), median_tick(on_town)) for _ in range(ROUNDS)
+        ]
     released, bare, built = (1000 * median(each) for each in zip(*rounds, strict=True))
     print(f"ms a tick: 0.1.0 on the plane {released:.2f}, plane {bare:.2f}, town {built:.2f}")
     added = median((built - bare) / released for released, bare, built in rounds)

@@ -8,11 +8,10 @@ burst, and one homes.
 """
 
 import sys
-import time
 from statistics import median
 
 import numpy as np
-from checkouts import start_crowd, tick_seconds
+from checkouts import median_tick, start_crowd, tick_seconds
 from release import released_checkout
 
 from ecs_server import Game, Identity, Motion, World
@@ -54,17 +53,6 @@ def shooting_crowd(mix: dict[str, float]) -> LoopbackCrowd:
     bundle = GameBundle(game)
     settings = bundle.settings_model().changed(projectiles=KINDS, combat={"health": 60_000})
     return LoopbackCrowd("field", PLAYERS, True, bundle, settings)
-
-
-def median_tick(crowd: LoopbackCrowd) -> float:
-    crowd.run(3)
-    ticks = []
-    for _ in range(12):
-        inputs = crowd.next_inputs()
-        began = time.thread_time()
-        crowd.tick(inputs)
-        ticks.append(time.thread_time() - began)
-    return median(ticks)
 
 
 def count_bytes(crowd: LoopbackCrowd, name: str) -> None:

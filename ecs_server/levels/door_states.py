@@ -93,7 +93,9 @@ class DoorStates:
         level, states = self._states.get(space, ("", {}))
         if level != self._levels.name_of(space):
             self.forget(space)
-        elif known := states.keys() & (doors := self._doors_of(space)).keys() if states else None:
+            return
+        doors = self._doors_of(space) if states else {}
+        if known := states.keys() & doors.keys():
             open_doors = self._entities.levels.of(space).geometry.doors.open.copy()
             for name in known:
                 open_doors[doors[name].number] = states[name]

@@ -24,10 +24,15 @@ MESH_SUFFIXES = (".glb", ".gltf", ".obj")
 Stamp = tuple[int, ...]  # changes when a file does; empty if there is none
 
 
+def is_mesh_file(name: str) -> bool:
+    """Whether a level's file is a mesh, by its name."""
+    return name.lower().endswith(MESH_SUFFIXES)
+
+
 def has_mesh(settings: Settings) -> bool:
     """Whether the settings name a mesh level."""
     tables = settings.map, *settings.map.levels.values()
-    return any(each.file.lower().endswith(MESH_SUFFIXES) for each in tables)
+    return any(is_mesh_file(each.file) for each in tables)
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ecs.settings import LevelSettings, Settings
 from ecs_server.config.problems import printable
-from ecs_server.levels.files import MESH_SUFFIXES, Files, ParseBudget, within
+from ecs_server.levels.files import Files, ParseBudget, is_mesh_file, within
 from ecs_server.levels.fitting import fitted
 from ecs_server.levels.free_places import Room
 from ecs_server.levels.heightmap import import_heightmap
@@ -135,7 +135,7 @@ def import_plan(
 
 def _load(recipe: Recipe, folder: Path, files: Files) -> Level:
     settings, plan, ground = recipe.table, Plan(), None
-    is_mesh = settings.file.lower().endswith(MESH_SUFFIXES)
+    is_mesh = is_mesh_file(settings.file)
     if settings.file and not is_mesh:
         marks = settings.wall_marks, settings.spawn_marks
         plan = import_plan(folder / settings.file, settings.units_per_pixel, files, *marks)

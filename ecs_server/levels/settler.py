@@ -3,13 +3,10 @@
 import numpy as np
 
 from ecs.entities import Array, EntityStore
-from ecs.level.doors import MAX_DOORS
 from ecs.level.table import LevelTable
 from systems.movement import body_of
 from systems.physics.mesh_settling import RESIDENT, Flood, MeshTables, settle_on_meshes
 from systems.physics.settling import settle
-
-_ALL_OPEN = np.arange(MAX_DOORS + 1) > 0
 
 
 class Settler:
@@ -69,7 +66,6 @@ class Settler:
         if terrains is not self._opened_of:
             self._opened, self._opened_of = LevelTable(), terrains
         for each in terrains[len(self._opened.geometries) :]:
-            self._opened.append(
-                each.geometry.with_doors(_ALL_OPEN[: len(each.geometry.doors.open)])
-            )
+            all_open = np.arange(len(each.geometry.doors.open)) > 0
+            self._opened.append(each.geometry.with_doors(all_open))
         return self._opened

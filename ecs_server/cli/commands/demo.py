@@ -18,14 +18,14 @@ def _run(arguments: Namespace) -> int:
     sources, bundle, settings = loading.load(arguments)
 
     from ecs_server.demo import DEMO_GAME, DEMO_MESH
-    from ecs_server.levels.files import MESH_SUFFIXES
+    from ecs_server.levels.files import is_mesh_file
 
     level, walkers, roam = settings.map, WALKERS, ROAM
     if not (arguments.game or settings.simulation.game or level.file or level.heightmap):
         arguments.game, walkers, roam = DEMO_GAME, VALLEY_WALKERS, VALLEY_ROAM
         bundle = loading.load_bundle(arguments, sources)
         sources.overrides += [f"map.file={DEMO_MESH}", *PLAIN_MESH]
-    elif level.file.lower().endswith(MESH_SUFFIXES):
+    elif is_mesh_file(level.file):
         roam = 0  # nothing says where its floors are, so they set out from the spawn points
     project = loading.LoadedProject(sources, bundle, sources.load(bundle.settings_model))
     walkers = walkers if arguments.simulate is None else arguments.simulate
