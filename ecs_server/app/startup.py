@@ -185,9 +185,8 @@ async def _open(
 
     if options.record:
         path = next_recording(options.record) if take_over else options.record
-        recorder = Recorder(
-            parts.runtime, entities, parts.lights, game, origin, path, options.game_name
-        )
+        recorded = parts.runtime, entities, parts.lights, game, origin
+        recorder = Recorder(*recorded, path, options.game_name, has_accounts=has_accounts(settings))
         cleanup.callback(recorder.close)
         log.info("recording to %s", path)
 

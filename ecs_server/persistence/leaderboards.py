@@ -58,6 +58,10 @@ class Leaderboards:
         self._columns, self._renames = game.saved_columns(), game.renames()
 
     @property
+    def ranks_accounts(self) -> bool:
+        return self._store is not None
+
+    @property
     def waiting(self) -> int:
         """Questions that have no answer yet."""
         return sum(map(len, [*self._waiting.values()]))  # a copy, since metrics have a thread

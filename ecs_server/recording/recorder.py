@@ -36,6 +36,8 @@ class Recorder:
         origin: Origin,
         path: Path,
         game_name: str | None = None,
+        *,
+        has_accounts: bool,
     ) -> None:
         try:
             self._file = path.open("xb")
@@ -55,6 +57,7 @@ class Recorder:
             "rules": RULES,
             "game": game_name,
             "schema": schema_of(game)["hash"],
+            "accounts": has_accounts,
             "origin": origin._asdict(),
             "settings": entities.settings.without_secrets(),
         }

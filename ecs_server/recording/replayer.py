@@ -47,7 +47,7 @@ class Replayer:
         self,
         path: Path,
         bundle: GameBundle,
-        build: Callable[[Settings, Game, Origin], CoreParts],
+        build: Callable[[Settings, Game, Origin, bool], CoreParts],
         other: Settings | None = None,
         overrides: Sequence[str] = (),
         later_code: Sequence[GameSource] = (),
@@ -87,7 +87,7 @@ class Replayer:
             origin = Origin(**start["origin"])
             if not all(type(each) is int for each in origin) or not 0 <= origin.first_tick < 2**62:
                 raise ValueError("the origin is out of range")
-            self.parts = parts = build(settings, game, origin)
+            self.parts = parts = build(settings, game, origin, bool(start.get("accounts")))
             self.entities, self._runtime, self._steps = parts.entities, parts.runtime, parts.steps
             self._simulation, self._game, self._protocol = parts.simulation, game, protocol_of(game)
             self._lights = parts.lights

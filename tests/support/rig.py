@@ -283,7 +283,8 @@ def without_key(address):
 
 
 def record(parts, path):
-    return Recorder(parts.runtime, parts.entities, parts.lights, parts.game, parts.origin, path)
+    recorded = parts.runtime, parts.entities, parts.lights, parts.game, parts.origin
+    return Recorder(*recorded, path, has_accounts=parts.leaderboards.ranks_accounts)
 
 
 def drain_of(parts):

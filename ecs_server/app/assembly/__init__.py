@@ -29,9 +29,12 @@ from ecs_server.store.interface import Store
 __all__ = ["Membership", "build", "build_offline"]
 
 
-def build_offline(settings: Settings, game: Game, origin: Origin) -> CoreParts:
+def build_offline(
+    settings: Settings, game: Game, origin: Origin, replays_accounts: bool = False
+) -> CoreParts:
     """A server with no accounts, that does no slow work: for replays and for tests of systems."""
-    return build(settings, game, origin, DiscardingJobRunner())[0]
+    jobs = DiscardingJobRunner()
+    return build(settings, game, origin, jobs, replays_accounts=replays_accounts)[0]
 
 
 def build(
@@ -43,6 +46,7 @@ def build(
     membership: Membership | None = None,
     *,
     store: Store | None = None,
+    replays_accounts: bool = False,
     budget: WorkBudget | None = None,
     random_u64: Callable[[], int] = lambda: secrets.randbits(64),
     new_world: Callable[..., World] = World,
@@ -51,10 +55,11 @@ def build(
     """The core's parts, and a node's if there is a `membership`. Nothing has started yet.
 
     `store` is for a server without `accounts`, which may still have records and lasting entities.
+    With `replays_accounts` it asks what one with accounts would, for a recording to answer.
     `load_navigation` loads its kernels in a thread; otherwise they compile when first called.
     """
     base = BaseStage(settings, game, origin, jobs, budget or WorkBudget())
-    saving = SavingStage(base, accounts, store, is_node=membership is not None)
+    saving = SavingStage(base, accounts, store, membership is not None, replays_accounts)
     nodes = NodeStage(base, saving, membership) if membership else AloneStage(base)
     network = NetworkStage(base, saving, nodes.cluster, accounts, random_u64)
     api = GameStage(base, saving, nodes, network, new_world, load_navigation)

@@ -25,7 +25,12 @@ class SavingStage:
     """The parts that talk to the store, and need no other node."""
 
     def __init__(
-        self, base: BaseStage, accounts: Accounts | None, guests_store: Store | None, is_node: bool
+        self,
+        base: BaseStage,
+        accounts: Accounts | None,
+        guests_store: Store | None,
+        is_node: bool,
+        replays_accounts: bool,
     ) -> None:
         game, entities, registry = base.game, base.entities, base.registry
         calls, tasks = base.calls, base.tasks
@@ -59,7 +64,7 @@ class SavingStage:
         )
         self.leaderboards = Leaderboards(
             game,
-            self.account_store,
+            store if accounts or replays_accounts else None,
             entities=entities,
             registry=registry,
             states=states,

@@ -168,6 +168,7 @@ def test_without_accounts_the_guests_who_are_playing_are_ranked():
 
 def test_a_replay_gets_the_recorded_answers_and_the_latest_name(url, tmp_path):
     play(version(xp=()), url, "ada", xp=500)
+    play(version(xp=()), url, "bo", xp=900)  # who stays offline, so only the store knows of him
     recorded, seen = Game(), []
     recorded.include(game)
 
@@ -186,4 +187,6 @@ def test_a_replay_gets_the_recorded_answers_and_the_latest_name(url, tmp_path):
     replayer = Replayer(tmp_path / "game.rec", GameBundle(recorded), build_offline)
     while replayer.step():
         pass
-    assert seen == [[[(1, 1, "Ada the Bold", 500)], (1, 1, "Ada the Bold", np.inf)]] * 2
+    top = [(1, 2, "bo", 900), (2, 1, "Ada the Bold", 500)]
+    assert seen == [[top, (1, 1, "Ada the Bold", np.inf)]] * 2
+    assert replayer.first_difference is None

@@ -23,7 +23,7 @@ def replay(files, tmp_path, monkeypatch, capsys):
             def _start(self, server):
                 parts = server.parts
                 what = parts.runtime, parts.entities, parts.lights, parts.game, parts.origin
-                recorders.append(Recorder(*what, path, "realm.py"))
+                recorders.append(Recorder(*what, path, "realm.py", has_accounts=False))
                 return super()._start(server)
 
         for number, folder in enumerate(folders):
