@@ -29,7 +29,7 @@ from contenders import (
 from release import released_checkout
 from results import Results, Round, most_held
 from tables import tables
-from trials import climb, join_storm, trial
+from trials import climb, join_storm, trial, trial_at_most
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
         compact=compact,
         # Ratios come from trials that take turns, since the machine's speed drifts.
         colyseus_and_compact=[
-            (trial(Colyseus, rival_count, seconds), trial(Compact, own_count, seconds))
+            (trial_at_most(Colyseus, rival_count, 100, seconds), trial(Compact, own_count, seconds))
             for _ in range(3)
         ],
         batching=climb(Batching, 8000, 1000, seconds),

@@ -23,7 +23,12 @@ from ecs_server.bots.swarm import BotOptions, Swarm
 from ecs_server.bots.workloads import scenario_settings
 
 HERE = Path(__file__).parent
+PATIENCE_SECONDS = 20
 Load = Swarm | ColyseusSwarm
+
+
+class Swamped(Exception):
+    """The server is too far behind to say how it is doing."""
 
 
 class Contender:
@@ -242,5 +247,8 @@ def _cpu_seconds(process: psutil.Process) -> float:
 
 
 def _fetch(url: str) -> str:
-    with urllib.request.urlopen(url, timeout=60) as response:
-        return str(response.read().decode())
+    try:
+        with urllib.request.urlopen(url, timeout=PATIENCE_SECONDS) as response:
+            return str(response.read().decode())
+    except TimeoutError:
+        raise Swamped(f"it did not answer {url} in {PATIENCE_SECONDS} s") from None

@@ -112,7 +112,11 @@ def _projection(results: Results) -> Iterable[tuple[str, ...]]:
 
 def _why_no_more(ladder: list[Trial]) -> str:
     last = next((each for each in ladder if each.limit), ladder[-1])
-    return f"the {last.limit} fell behind at {last.players:,}" if last.limit else "no more tried"
+    return (
+        f"the {last.limit} fell behind at {last.players:,}"
+        if last.limit
+        else "no more was measured"
+    )
 
 
 def _row(name: str, trial: Trial, note: str = "") -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
-from contenders import Compact, CompactFloor, Contender, Load
+from contenders import Compact, CompactFloor, Contender, Load, Swamped
 
 from ecs.entities import Array
 
@@ -60,13 +60,36 @@ def trial(kind: type[Contender], count: int, seconds: float, scenario: str = "fi
 
 
 def climb(kind: type[Contender], count: int, step: int, seconds: float) -> list[Trial]:
-    """Trials from `count` up or down, to where the load is no longer held in two tries."""
+    """Trials from `count` up or down, to where the load is no longer held in two tries.
+
+    A load that swamps the server is not held, and has no trial.
+    """
     trials: list[Trial] = []
-    while 0 < count <= MOST_PLAYERS and len({not each.limit for each in trials}) < 2:
-        result = trial(kind, count, seconds)
-        trials.append(trial(kind, count, seconds) if result.limit else result)
-        count += -step if trials[-1].limit else step
+    outcomes: set[bool] = set()
+    while 0 < count <= MOST_PLAYERS and len(outcomes) < 2:
+        result = _unless_swamped(kind, count, seconds)
+        if not result or result.limit:
+            result = _unless_swamped(kind, count, seconds) or result
+        trials += [result] if result else []
+        outcomes.add(is_held := bool(result and not result.limit))
+        count += step if is_held else -step
     return sorted(trials, key=lambda each: each.players)
+
+
+def trial_at_most(kind: type[Contender], count: int, step: int, seconds: float) -> Trial:
+    """At `count`, or at the first step below it that does not swamp the server."""
+    for players in range(count, 0, -step):
+        if result := _unless_swamped(kind, players, seconds):
+            return result
+    raise Swamped(f"{kind.__name__} is swamped by any load")
+
+
+def _unless_swamped(kind: type[Contender], count: int, seconds: float) -> Trial | None:
+    try:
+        return trial(kind, count, seconds)
+    except Swamped as error:
+        print(f"  {kind.__name__:<21}{count:>6}: swamped; {error}", flush=True)
+        return None
 
 
 @dataclass
