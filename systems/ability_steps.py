@@ -26,6 +26,7 @@ from systems.physics.abilities import (
 )
 from systems.physics.body import Body, State
 from systems.physics.level_table import geometry_at
+from systems.physics.resting import is_at_rest, note_rest
 from systems.physics.travel import Trail, travel_and_note, travel_without_mesh
 from systems.physics.walking import MIN_STEP_SECONDS, Gait, wrap_yaw
 
@@ -51,7 +52,8 @@ USE = np.dtype(
 )
 STRIDES, USES = range(2)  # in `Users.counts`
 
-Place = tuple[Geometry, Body, Trail, Array, int]  # then `Users.counts`, and the row
+# After the trail: `Users.counts`, the row, `Movers.rests`, and the level's entry in `Levels.walls`.
+Place = tuple[Geometry, Body, Trail, Array, int, Array, int]
 
 
 class Users(NamedTuple):
@@ -171,7 +173,8 @@ def _move(
                 break
             seconds = common.spend_credit(control, row, gait, seconds)
             if seconds >= MIN_STEP_SECONDS:
-                place = geometry_at(levels, movers.level_number[row]), body, trail, counts, row
+                walls = movers.level_number[row]
+                place = geometry_at(levels, walls), body, trail, counts, row, movers.rests, walls
                 _step(users, movers, row, travel, place, gait, seconds)
         common.drop_applied(queue, row, inputs)
     return len(movers.alive), pressed, counts[STRIDES]
@@ -275,7 +278,7 @@ def _show(users: Users, row: int, user: np.void, started: bool, took_effect: boo
 
 @helper
 def _travel_without_mesh(place: Place, state: State, dt: float) -> State:
-    level, body, trail, counts, row = place
+    level, body, trail, counts, row, _, _ = place
     state, counts[STRIDES] = travel_without_mesh(
         level, body, state, dt, trail, counts[STRIDES], row
     )
@@ -284,6 +287,10 @@ def _travel_without_mesh(place: Place, state: State, dt: float) -> State:
 
 @subroutine
 def _travel_anywhere(place: Place, state: State, dt: float) -> State:
-    level, body, trail, counts, row = place
-    state, counts[STRIDES] = travel_and_note(level, body, state, dt, trail, counts[STRIDES], row)
-    return state
+    level, body, trail, counts, row, rests, walls = place
+    rest = rests[row], walls
+    if is_at_rest(rest, state):
+        return state
+    after, counts[STRIDES] = travel_and_note(level, body, state, dt, trail, counts[STRIDES], row)
+    note_rest(rest, level, state, after)
+    return after

@@ -11,7 +11,6 @@ from ecs.abilities.revisions import AbilityRevisions
 from ecs.components import Control, Identity, InputQueue, Motion, Pace
 from ecs.entities import Array, EntityStore, Life
 from ecs.kernels import helper, kernel
-from ecs.level.geometry import Geometry
 from ecs.schedule import System
 from ecs.settings import Settings
 from systems.ability_steps import (
@@ -42,8 +41,9 @@ from systems.movers import (
 )
 from systems.physics.body import Body, State
 from systems.physics.level_table import geometry_at
+from systems.physics.resting import Rests, is_at_rest, note_rest
 from systems.physics.stepping import accelerate
-from systems.physics.travel import Trail, travel_and_note, travel_without_mesh
+from systems.physics.travel import Trail, travel_and_note, travel_on_plane, travel_without_mesh
 from systems.physics.walking import MIN_STEP_SECONDS, Gait
 
 CREDIT_RATE = 1.01  # s of credit a second; allows for a client's clock that runs a little fast
@@ -63,13 +63,13 @@ class Movement(System):
     def __init__(self, abilities: AbilityRevisions | None = None) -> None:
         self.uses = self._use_buffer = np.zeros(0, USE)  # of abilities, on the last tick
         self.use_counts: Counter[str] = Counter()  # by ability, for the metrics
-        self._abilities = abilities
+        self._abilities, self._rests = abilities, Rests()
         self.presses = self._press_buffer = np.zeros(0, PRESS)  # on the last tick, in input order
         self.trail = self._trail_buffer = Trail.empty()  # its strides, except on the empty plane
 
     def run(self, entities: EntityStore) -> None:
         """Apply the waiting inputs, and then step those who hold an input."""
-        settings, levels = entities.settings, entities.levels
+        settings, levels, body = entities.settings, entities.levels, body_of(entities.settings)
         movers = Movers(
             entities[Life].alive,
             entities[InputQueue],
@@ -77,10 +77,11 @@ class Movement(System):
             entities[Motion],
             entities[Pace].speed_scale,
             levels.wall_numbers(entities[Identity].space),
+            self._rests.of(levels, body, entities.rows * levels.any_mesh),
         )
         elapsed, full_credit = float(entities.elapsed), settings.movement.max_catch_up_ms / 1000
         time = TickTime(elapsed, CREDIT_RATE * elapsed, full_credit)
-        rules = levels.walls.entries, body_of(settings), Gait.of(settings.movement), time
+        rules = levels.walls.entries, body, Gait.of(settings.movement), time
         if len(self._press_buffer) < entities.rows * MAX_INPUTS_A_TICK:
             self._press_buffer = np.empty(entities.capacity * MAX_INPUTS_A_TICK, PRESS)
 
@@ -90,6 +91,8 @@ class Movement(System):
         if users := self._users(entities):
             move = partial(move_users_on_meshes if levels.any_mesh else move_users, users)
             room *= TRAVELS_A_STEP
+        elif levels.all_plane:
+            move = move_all_on_plane
         else:
             move = move_all_on_meshes if levels.any_mesh else move_all
         while row < entities.rows:
@@ -143,7 +146,23 @@ def move_all(
     `progress` and the result are the next row, and the presses and strides written so far.
     """
     rules = levels, body, gait, time
-    return _move(movers, rules, presses, trail, progress, travel_without_mesh, prefetch_inputs)
+    return _move(movers, rules, presses, trail, progress, _travel_without_mesh, prefetch_inputs)
+
+
+@kernel
+def move_all_on_plane(
+    movers: Movers,
+    levels: Array,
+    body: Body,
+    gait: Gait,
+    time: TickTime,
+    presses: Array,
+    trail: Trail,
+    progress: tuple[int, int, int],
+) -> tuple[int, int, int]:
+    """`move_all` for when there is no level, and so no collision to compile."""
+    rules = levels, body, gait, time
+    return _move(movers, rules, presses, trail, progress, _travel_on_plane, prefetch_inputs)
 
 
 @kernel
@@ -159,7 +178,7 @@ def move_all_on_meshes(
 ) -> tuple[int, int, int]:
     """`move_all` for when some level has a mesh. Other games need not compile it."""
     rules = levels, body, gait, time
-    return _move(movers, rules, presses, trail, progress, travel_and_note, prefetch_meshes)
+    return _move(movers, rules, presses, trail, progress, _travel_anywhere, prefetch_meshes)
 
 
 @helper
@@ -169,10 +188,10 @@ def _move(
     presses: Array,
     trail: Trail,
     progress: tuple[int, int, int],
-    travel: Callable[[Geometry, Body, State, float, Trail, int, int], tuple[State, int]],
+    travel: Callable[[Movers, StepRules, State, float, Trail, int, int], tuple[State, int]],
     prefetch_after: Callable[[Movers, StepRules, int], None],
 ) -> tuple[int, int, int]:
-    (levels, body, gait, time), (first, pressed, strides) = rules, progress
+    (_, body, gait, time), (first, pressed, strides) = rules, progress
     queue, control = movers.queue, movers.control
     for row in range(np.uint32(first), np.uint32(len(movers.alive))):
         if 0 < len(trail.rows) < strides + MAX_STRIDES_A_TICK:
@@ -195,8 +214,7 @@ def _move(
             seconds = spend_credit(control, row, gait, seconds)
             if seconds >= MIN_STEP_SECONDS:
                 state = _accelerated(movers, row, gait, seconds)
-                level = geometry_at(levels, movers.level_number[row])
-                state, strides = travel(level, body, state, seconds, trail, strides, row)
+                state, strides = travel(movers, rules, state, seconds, trail, strides, row)
                 store(movers.motion, row, state)
         drop_applied(queue, row, inputs)
     return len(movers.alive), pressed, strides
@@ -208,3 +226,31 @@ def _accelerated(movers: Movers, row: int, gait: Gait, seconds: float) -> State:
     move = np.float64(control.move[row, 0]), np.float64(control.move[row, 1])
     speed_scale = np.float64(movers.speed_scale[row])
     return accelerate(gait, state, move, control.buttons[row], speed_scale, seconds)
+
+
+@helper
+def _travel_on_plane(
+    movers: Movers, rules: StepRules, state: State, dt: float, trail: Trail, strides: int, row: int
+) -> tuple[State, int]:
+    return travel_on_plane(rules[1], state, dt), strides
+
+
+@helper
+def _travel_without_mesh(
+    movers: Movers, rules: StepRules, state: State, dt: float, trail: Trail, strides: int, row: int
+) -> tuple[State, int]:
+    level = geometry_at(rules[0], movers.level_number[row])
+    return travel_without_mesh(level, rules[1], state, dt, trail, strides, row)
+
+
+@helper
+def _travel_anywhere(
+    movers: Movers, rules: StepRules, state: State, dt: float, trail: Trail, strides: int, row: int
+) -> tuple[State, int]:
+    rest = movers.rests[row], movers.level_number[row]
+    if is_at_rest(rest, state):
+        return state, strides
+    level = geometry_at(rules[0], movers.level_number[row])
+    after, strides = travel_and_note(level, rules[1], state, dt, trail, strides, row)
+    note_rest(rest, level, state, after)
+    return after, strides

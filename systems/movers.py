@@ -31,6 +31,7 @@ class Movers(NamedTuple):
     motion: Motion
     speed_scale: Array
     level_number: Array  # (rows,) in `LevelTable.entries`
+    rests: Array  # see physics/resting.py; empty while no level has a mesh
 
 
 class TickTime(NamedTuple):

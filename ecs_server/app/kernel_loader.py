@@ -30,6 +30,7 @@ def features_of(settings: Settings, has_game: bool) -> set[Feature]:
     uses = {
         Feature.CORE: True,
         Feature.SEALING: bool(settings.tls.certificate),
+        Feature.UNRELIABLE: has_game,
         Feature.LEVELS: has_levels,
         Feature.TILED_MAPS: any(file and not file.lower().endswith(not_tiled) for file in files),
         Feature.MESHES: has_mesh(settings),

@@ -85,7 +85,9 @@ class Server:
             if self._core.waiting or self._core.gathered:
                 await asyncio.sleep(LEAST_SLEEP_SECONDS)  # in which the sockets are read
                 self._work_in_spare_time()
-            await asyncio.sleep(max(self._ticker.due_at - time.monotonic(), LEAST_SLEEP_SECONDS))
+            # Rounded up, since to wake just too early and sleep again costs as much as a system.
+            left = math.ceil((self._ticker.due_at - time.monotonic()) / LEAST_SLEEP_SECONDS)
+            await asyncio.sleep(max(left, 1) * LEAST_SLEEP_SECONDS)
 
     def settle(self, patient: bool) -> bool:
         """While `paused`, do all the work that waits. True once a restart may take the state."""

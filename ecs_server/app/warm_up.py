@@ -49,6 +49,7 @@ class Feature(StrEnum):
     BATCHED_IO = "Linux's own I/O"
     SEALING = "sealed datagrams"
     BATCHED_SEALING = "sealed datagrams in Linux's own I/O"
+    UNRELIABLE = "unreliable packets"
     LEVELS = "levels"
     TILED_MAPS = "Tiled maps"
     MESHES = "mesh levels"
@@ -63,7 +64,8 @@ class Feature(StrEnum):
 def warm_up(features: Collection[Feature]) -> None:
     """Load these features' kernels. Those that are not in the cache are compiled on every core."""
     scenes: dict[Feature, list[Callable[[], None]]] = {
-        Feature.CORE: [*_plays(lights=False), _warm_up_unreliable],
+        Feature.CORE: [*_plays(lights=False), _warm_up_small_kernels],
+        Feature.UNRELIABLE: [_warm_up_unreliable],
         Feature.BATCHED_IO: [udp_batched.warm_up, tcp.warm_up],
         Feature.SEALING: [keyring.warm_up],
         Feature.BATCHED_SEALING: [partial(udp_batched.warm_up, sealing=True), tcp.warm_up],
@@ -121,6 +123,7 @@ def _warm_up_levels() -> None:
         parts.registry.spawn()
         level = Level.of(Plan(regions=[Region("", [(0, 0), (1, 0), (0, 1)])]))
         parts.runtime.dispatch(LevelsChanged({MAIN: level}))
+        parts.movement.run(parts.entities)
         parts.levels.occupants()
         parts.world.in_sight((0, 0, 0), (0, 0, 0))
 
@@ -172,6 +175,20 @@ def _warm_up_flights() -> None:
         world.flights.within(here, 1)
         world.flights.live()
         parts.gateway.encode(Outbox())
+
+
+def _warm_up_small_kernels() -> None:
+    """`_play` calls these too, but finds them so late that one core would compile them alone."""
+    parts = build_offline(Settings(), Game(), Origin(seed=0))
+    with closing(parts.simulation):
+        rows = np.array([parts.registry.spawn().row])
+        parts.records.run(parts.entities)
+        parts.world.neighbours(rows, 1)
+        parts.reliable.log.add_listener(rows[0])
+        parts.reliable.log.post_for_rows(bytes(4), rows)
+        parts.reliable.collect(rows)
+        parts.entities[Viewer].cycle_due[rows] = True
+        parts.reliable.deliver(Outbox())
 
 
 def _warm_up_unreliable() -> None:

@@ -5,7 +5,6 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL.PngImagePlugin import PngImageFile
 
 from ecs.entities import Array
 from ecs.settings import LevelSettings
@@ -34,6 +33,8 @@ def import_heightmap(path: Path, settings: LevelSettings, files: Files) -> Groun
 
 
 def _from_png(data: bytes) -> Array:
+    from PIL.PngImagePlugin import PngImageFile  # here, since it takes several MB
+
     try:
         image = PngImageFile(io.BytesIO(data))
         _check_size(*image.size)

@@ -29,6 +29,9 @@ def freeze_survivors() -> None:
     """Collect, and take what is left to live for good. No later collection looks at it."""
     gc.collect()
     gc.freeze()
+    # glibc keeps what loading the kernels has freed, some 8 MB, until it is asked.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class GarbageCollector:

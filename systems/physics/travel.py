@@ -96,6 +96,16 @@ def travel_without_mesh(
 
 
 @helper
+def travel_on_plane(body: Body, state: State, dt: float) -> State:
+    """`travel` for the empty plane, which takes hardly any compiling."""
+    x, y, z, vx, vy, vz = state
+    x, y, vx, vy = _within_world(body, (x + vx * dt, y + vy * dt, vx, vy))
+    if z == 0 and vz == 0:
+        return x, y, z, vx, vy, vz
+    return _meet_floor(body, (x, y, z, vx, vy, vz), 0.0, False, (0.0, 0.0), dt)
+
+
+@helper
 def _note(trail: Trail, noted: int, row: int, start: State, end: State) -> int:
     if not len(trail.rows) or (end[0] == start[0] and end[1] == start[1]):
         return noted
@@ -123,9 +133,7 @@ def _stride(level: Geometry, body: Body, state: State, dt: float) -> State:
     from_x, from_y, z, from_vx, from_vy, vz = state
     falling = vz != 0
     if _is_plane(level) and z == 0 and not falling:  # a shortcut to the same result
-        ahead = from_x + from_vx * dt, from_y + from_vy * dt, from_vx, from_vy
-        x, y, vx, vy = _within_world(body, ahead)
-        return x, y, z, vx, vy, vz
+        return travel_on_plane(body, state, dt)
     above = z if falling else z + body.step_height  # walls up to here can be stood on
     reach = body.radius + 1 + (abs(from_vx) + abs(from_vy)) * dt
     if max(abs(from_x), abs(from_y)) <= body.half_extent and is_open(level, from_x, from_y, reach):
@@ -148,9 +156,18 @@ def _stride(level: Geometry, body: Body, state: State, dt: float) -> State:
             ground, rise_x, rise_y = from_ground, from_rise_x, from_rise_y
 
     top = highest_top(level, x, y, body.radius, above) if above < math.inf else -math.inf
-    floor, rise_squared = max(top, ground), rise_x * rise_x + rise_y * rise_y
-    slippery = ground > top and rise_squared > steep and not in_ditch
-    if not falling:
+    slippery = ground > top and rise_x * rise_x + rise_y * rise_y > steep and not in_ditch
+    state = x, y, z, vx, vy, vz
+    return _meet_floor(body, state, max(top, ground), slippery, (rise_x, rise_y), dt)
+
+
+@helper
+def _meet_floor(
+    body: Body, state: State, floor: float, slippery: bool, rise: tuple[float, float], dt: float
+) -> State:
+    """The vertical part of a stride: follow the floor, leave it, fall, or land."""
+    (x, y, z, vx, vy, vz), (rise_x, rise_y) = state, rise
+    if vz == 0:
         if floor >= z - body.step_height and not slippery:
             return x, y, rounded(floor), vx, vy, 0.0
         return x, y, rounded(max(z, floor)), vx, vy, BARELY_FALLING
@@ -161,7 +178,7 @@ def _stride(level: Geometry, body: Body, state: State, dt: float) -> State:
         z = floor
         if not slippery:
             return x, y, rounded(z), vx, vy, 0.0
-        into = min(vz - vx * rise_x - vy * rise_y, 0.0) / (1 + rise_squared)
+        into = min(vz - vx * rise_x - vy * rise_y, 0.0) / (1 + (rise_x * rise_x + rise_y * rise_y))
         vx, vy, vz = vx + rise_x * into, vy + rise_y * into, vz - into
     return x, y, rounded(z), vx, vy, vz if rounded(vz) != 0 else BARELY_FALLING
 

@@ -53,7 +53,7 @@ except Exception as error:
     ("changes", "has_game", "extra"),
     [
         ({}, False, set()),
-        ({}, True, {Feature.LIGHT_ENTITIES}),
+        ({}, True, {Feature.LIGHT_ENTITIES, Feature.UNRELIABLE}),
         ({"inventory": {"light_loot": True}}, False, {Feature.LIGHT_ENTITIES}),
         ({"map": {"heightmap": "hills.r16"}}, False, {Feature.LEVELS}),
         (
