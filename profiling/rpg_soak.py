@@ -12,6 +12,7 @@ The output is rewritten after each window. Ctrl-C ends the run early, and it is 
 
 import argparse
 import json
+import os
 import signal
 import sys
 import tempfile
@@ -44,6 +45,7 @@ T = TypeVar("T")
 OUTPUT = Path(__file__).parent / "output" / "rpg_soak.json"
 JOINING_SECONDS, RESUMING_SECONDS = 180, 60
 AFTER_AN_EVENT_SECONDS = 3
+BOTS_NICENESS = 10  # real players take no core from the tick; the report checks that they keep up
 QUIET_SECONDS = 8  # for the last shots to land, and what they set alight to die
 
 
@@ -254,6 +256,7 @@ def main() -> int:
         closing(RpgServer(players, Path(folder))) as server,
         closing(server.new_bots(script, batch)) as swarm,
     ):
+        os.nice(BOTS_NICENESS)
         soak = RpgSoak(server, swarm, record, output)
         times = arguments.warm_up, 60 * arguments.minutes, arguments.window
         _attempt(record, lambda: soak.play(*times))

@@ -19,7 +19,7 @@ from systems.spatial.grid import (
     three_cells,
 )
 from systems.spatial.ranks import SWAP_RATIO, TIER, CharacterTiers, displaces, is_of_higher_tier
-from systems.spatial.spots import Residence, Spots, rise_squared, take_spots
+from systems.spatial.spots import PartyRings, Residence, Spots, rise_squared, take_spots
 
 MAX_ENTRIES_A_CYCLE = 128  # more wait a cycle, so that a crowd cannot flood a client
 MAX_SWAPS_A_CYCLE = 4  # in a full view, for being nearer
@@ -70,6 +70,7 @@ class AoI(System):
 
     def __init__(self) -> None:
         self._tiers, self._scratch = CharacterTiers(), Scratch.allocate(0, 0)
+        self._rings = PartyRings()
 
     def run(self, entities: EntityStore) -> None:
         """Search a coarse grid for most viewers, and a fine one for those in a crowd."""
@@ -77,7 +78,7 @@ class AoI(System):
         if not due.any():
             return
         aoi, view = entities.settings.aoi, entities[View]
-        spots, rise = take_spots(entities, self._tiers.of(entities)), 0.0
+        spots, rise = take_spots(entities, self._tiers.of(entities), self._rings), 0.0
         if len(spots.heights):
             rise = rise_squared(np.fmax.reduce(spots.heights), np.fmin.reduce(spots.heights))
         radii = aoi.enter_radius**2, aoi.leave_radius**2

@@ -81,6 +81,7 @@ class SpaceMap:
         # Sorted: those whose number is not 0, and lastly one at which every search ends.
         self._spaces = np.array([np.iinfo(np.int64).max])
         self._numbers = np.zeros(1, np.intp)
+        self._has_zero = False
 
     def __len__(self) -> int:
         return len(self._spaces) - 1
@@ -93,11 +94,18 @@ class SpaceMap:
         if number:
             self._spaces = np.insert(self._spaces, at, space)
             self._numbers = np.insert(self._numbers, at, number)
+        self._has_zero = 0 in self._spaces
 
     def numbers(self, spaces: Array) -> Array:
         """The number of each of `spaces`; both have shape (n,)."""
-        if not len(self) or (self._spaces[0] > 0 and not np.count_nonzero(spaces)):
-            return np.zeros(len(spaces), np.intp)
+        if self._has_zero:
+            return self._search(spaces)
+        found = np.zeros(len(spaces), np.intp)
+        if len(self) and len(at := spaces.nonzero()[0]):  # most are in space 0
+            found[at] = self._search(spaces.take(at))
+        return found
+
+    def _search(self, spaces: Array) -> Array:
         index = self._spaces.searchsorted(spaces)
         found: Array = self._numbers.take(index) * (self._spaces.take(index) == spaces)
         return found
@@ -132,6 +140,7 @@ class Levels:
         self.any_doors = any(len(each.geometry.doors.open) for each in terrains)
         self.walls = LevelTable([each.geometry for each in terrains])
         self.regions = LevelTable([each.regions for each in terrains])
+        self._list_regions()
         self._versions = np.array([each.version for each in terrains])
         self._meshes = np.array([each.is_mesh for each in terrains])
         self._bottoms = np.array([each.bottom for each in terrains])
@@ -145,6 +154,7 @@ class Levels:
         self._walls_of_levels = np.append(self._walls_of_levels, self._add_walls(terrain.geometry))
         self.regions.append(terrain.regions)
         self.terrains.append(terrain)
+        self._list_regions()
         self._versions = np.append(self._versions, terrain.version)
         self._meshes = np.append(self._meshes, terrain.is_mesh)
         self._bottoms = np.append(self._bottoms, terrain.bottom)
@@ -209,6 +219,12 @@ class Levels:
         """For each space, a number that is new whenever its doors move; 0 until they first do."""
         found: Array = self._door_stamps[self.wall_numbers(spaces)]
         return found
+
+    def _list_regions(self) -> None:
+        """All levels' regions end to end. A level's own begin at `first_regions[its number]`."""
+        spans = [each.region_heights for each in self.terrains]
+        self.first_regions = np.cumsum([0, *map(len, spans)])
+        self.region_heights = np.concatenate(spans)
 
     def _own_walls_of(self, space: int) -> int:
         return int(self._own_walls.numbers(np.array([space]))[0])

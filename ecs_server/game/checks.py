@@ -56,7 +56,8 @@ def height(z: float | None) -> float | None:
 
 def lines(starts: Any, ends: Any) -> tuple[Array, Array]:
     """Two arrays of shape (n, 3), from points (x, y, z): one for all, or one for each."""
-    both = np.array(np.broadcast_arrays(starts, ends), np.float64)
+    are_alike = np.shape(starts) == np.shape(ends)
+    both = np.array((starts, ends) if are_alike else np.broadcast_arrays(starts, ends), np.float64)
     if both.shape[-1] != 3 or not (np.abs(both) <= MAX_COORDINATE).all():
         raise ValueError(f"points are (x, y, z), each within {MAX_COORDINATE:.0f} UU")
     first, second = both.reshape(2, -1, 3)

@@ -18,6 +18,7 @@ from systems.physics.mesh_settling import NAMED, RESIDENT, UNNAMED
 from systems.physics.queries import find_regions, find_waypoints, trace_all
 from systems.physics.travel import Trail
 
+MOST_REGION_MASKS = 256  # that are kept
 _SPACES = np.iinfo(np.int32)
 
 
@@ -48,6 +49,8 @@ class SpaceLevels:
         self._numbers = {MAIN: 0}  # by name
         self._names: dict[int, str] = {}  # by space
         self._versions: dict[bytes, int] = {}  # by hash
+        self._masks: dict[str, Array] = {}  # of regions, by name or kind
+        self._masks_for: Array | None = None
 
     @property
     def assigned(self) -> dict[int, str]:
@@ -180,9 +183,8 @@ class SpaceLevels:
             return Occupants(rows, level_numbers, points, none, none)
         inside, regions = find_regions(levels.regions, level_numbers, points)
         if levels.any_mesh and len(inside):
-            spans = [each.region_heights for each in levels.terrains]
-            firsts = np.cumsum([0, *map(len, spans)])
-            low, high = np.concatenate(spans)[firsts[level_numbers[inside]] + regions].T
+            places = levels.first_regions[level_numbers[inside]] + regions
+            low, high = levels.region_heights[places].T
             feet, height = points[inside, 2], self._entities.settings.movement.capsule_height
             meets = (feet + height > low) & (feet < high - SKIN)
             inside, regions = inside[meets], regions[meets]
@@ -192,13 +194,22 @@ class SpaceLevels:
         """For each point, whether it is in a region with this name or kind."""
         numbers, found = self._entities.levels.numbers(spaces), np.zeros(len(points), np.bool_)
         _, _, _, inside, regions = self.occupants_at(np.arange(len(points)), numbers, points)
-        for number in np.unique(numbers[inside]).tolist():
-            on_level = numbers[inside] == number
-            distinct, each = np.unique(regions[on_level], return_inverse=True)
-            known = self.by_name[self.in_use[number]].regions
-            matches = np.array([name in (known[at].name, known[at].kind) for at in distinct])
-            found[inside[on_level][matches[each]]] = True
+        if len(inside):
+            firsts = self._entities.levels.first_regions
+            found[inside[self._regions_named(name)[firsts[numbers[inside]] + regions]]] = True
         return found
+
+    def _regions_named(self, name: str) -> Array:
+        """A mask of all levels' regions, in the order of `Levels.region_heights`."""
+        if (firsts := self._entities.levels.first_regions) is not self._masks_for:
+            self._masks, self._masks_for = {}, firsts
+        if name not in self._masks:
+            if len(self._masks) >= MOST_REGION_MASKS:
+                self._masks.clear()
+            levels = (self.by_name[each] for each in self.in_use if each in self.by_name)
+            known = [name in (each.name, each.kind) for level in levels for each in level.regions]
+            self._masks[name] = np.array(known, np.bool_)
+        return self._masks[name]
 
     def _settle(self, rows: Array, arrival: int, before: LevelTable | None = None) -> None:
         entities, motion = self._entities, self._entities[Motion]

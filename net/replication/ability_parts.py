@@ -10,7 +10,7 @@ import numpy as np
 
 from ecs.abilities.components import AbilityUser, ShownUse
 from ecs.abilities.rules import MAX_ABILITIES
-from ecs.components import NOBODY, Identity, View
+from ecs.components import Identity, View
 from ecs.entities import Array, EntityStore
 from ecs.kernels import helper, kernel
 from ecs.memory import write_f32, write_u8, write_u16, write_u32
@@ -50,7 +50,8 @@ class AbilityEncoder:
         if len(self._data) < len(rows) * MAX_PART_BYTES:
             self._data = np.empty(2 * len(rows) * MAX_PART_BYTES, np.uint8)
         shown, start = entities[ShownUse], np.zeros(len(rows) + 1, np.int64)
-        is_shown = shown.until_tick >= entities.tick
+        is_shown = np.zeros(1 + entities.rows, np.bool_)  # at row + 1, so NOBODY needs no test
+        np.greater_equal(shown.until_tick, entities.tick, out=is_shown[1:])
         most = min(budget // BUDGET_SHARE // SHOWN_USE_BYTES, MAX_SHOWN_USES)
         sessions = entities[SessionState].abilities, entities[Stream].acked_tick, entities[View]
         user, ids = entities[AbilityUser], entities[Identity].id
@@ -84,9 +85,8 @@ def pack_ability_parts(
         at, head, count = first + 1, 0, 0
         if user.changed_tick[row] > acked_tick[row]:
             at, head = _write_user(data, at, user.state[row]), HAS_OWN_STATE
-        for slot in range(view.used[row] if most_shown else 0):
-            other = view.seen[row, slot]
-            if other > NOBODY and is_shown[other] and count < most_shown:
+        for slot, other in enumerate(view.seen[row, : view.used[row] if most_shown else 0]):
+            if is_shown[np.uint32(other + 1)] and count < most_shown:
                 write_u16(data, at, slot)
                 write_u8(data, at + 2, ids[other])
                 write_u8(data, at + 3, shown.ability[other] | shown.phase[other] << PHASE_SHIFT)

@@ -78,6 +78,8 @@ class LevelService:
         known, spaces = entities[KnownLevel], entities[Identity].space
         stamps = levels.door_stamps(spaces)
         rows = np.flatnonzero(known.reads_doors & (known.door_stamp != stamps))
+        if not len(rows):
+            return
         rows = rows[known.version[rows] == levels.versions(spaces[rows])]
         rows = rows[~entities[QueuedPackets].congested[rows]][:MAX_DOORS_TOLD_A_TICK]
         known.door_stamp[rows] = stamps[rows]

@@ -36,6 +36,11 @@ class WriterThread:
         self._thread = ThreadPoolExecutor(1, "tcp-writer", never_preempt)  # started on first use
         self._under_way: tuple[Future[None], Batch, Array, Sequence[WriteRest]] | None = None
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether `finish` would have to wait."""
+        return bool(self._under_way and not self._under_way[0].done())
+
     def begin(self, descriptors: Array, streams: Batch, write_rest: Sequence[WriteRest]) -> None:
         """`write_rest` has a function for each message."""
         sent = np.zeros(len(streams.size), np.int64)

@@ -23,6 +23,7 @@ from net.transport.listen import limit_unsent
 SMALL_BYTES = 1024  # a player's output up to this size waits for the end of the event loop's turn
 FEW_WRITES = 4  # more than this many of those repay a call of the kernel
 MANY_WRITES = 64  # at once; more than this many repay a thread
+WRITER_POLL_SECONDS = 0.001
 
 
 class TcpTransport:
@@ -117,8 +118,15 @@ class TcpTransport:
 
     def _hold(self, peer: "TcpPeer") -> None:
         if not self._holding:
-            asyncio.get_running_loop().call_soon(self._write_held)
+            asyncio.get_running_loop().call_soon(self._write_held_when_free)
         self._holding[peer] = None
+
+    def _write_held_when_free(self) -> None:
+        """The main thread has better things to do than wait for the writer."""
+        if self._holding and self._writer.is_busy:
+            asyncio.get_running_loop().call_later(WRITER_POLL_SECONDS, self._write_held_when_free)
+        elif self._holding:
+            self._write_held()
 
     def _write_held(self) -> None:
         """Such as the answers to a batch of requests."""

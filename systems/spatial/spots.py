@@ -58,22 +58,34 @@ def rise_squared(z: float, other_z: float) -> float:
     return float(squared) if squared > 0 else 0.0  # and so for NaN
 
 
-def take_spots(entities: EntityStore, tiers: Array) -> Spots:
+class PartyRings:
+    """Links each party's members, again only when the parties have changed."""
+
+    def __init__(self) -> None:
+        self._parties = self._members = self._following = np.zeros(0, np.intp)
+
+    def link(self, entities: EntityStore, next_in_party: Array) -> None:
+        """Write the next member's row for each row that is in a party."""
+        parties = entities[Visibility].party * entities[Life].alive
+        if not np.array_equal(parties, self._parties):
+            members = np.flatnonzero(parties)
+            members = members[np.argsort(parties[members], kind="stable")]
+            firsts = np.flatnonzero(np.diff(parties[members], prepend=0))
+            following = np.roll(members, -1)
+            following[np.roll(firsts, -1) - 1] = members[firsts]
+            self._parties, self._members, self._following = parties, members, following
+        next_in_party[self._members] = self._following
+
+
+def take_spots(entities: EntityStore, tiers: Array, rings: PartyRings) -> Spots:
     """For updating the views that are due."""
     life, visibility = entities[Life], entities[Visibility]
     full, plain = np.empty(entities.rows, SPOT), np.empty((1 + entities.rows, 2), np.float32)
     spots = Spots(full, plain, heights_of(entities))
     columns = life, entities[Motion], entities[Identity], visibility, entities[Residence]
     views = entities[View], entities[Viewer].cycle_due
-    if not gather_spots(spots, *columns, *views, tiers, entities.tick):
-        return spots
-
-    members = np.flatnonzero(life.alive & (visibility.party != 0))
-    members = members[np.argsort(visibility.party[members], kind="stable")]
-    firsts = np.flatnonzero(np.diff(visibility.party[members], prepend=0))
-    following = np.roll(members, -1)
-    following[np.roll(firsts, -1) - 1] = members[firsts]
-    spots.full["next_in_party"][members] = following
+    if gather_spots(spots, *columns, *views, tiers, entities.tick):
+        rings.link(entities, full["next_in_party"])
     return spots
 
 

@@ -213,8 +213,9 @@ class WorldEntities(WorldBase):
             only &= self._entities[Life].alive
         these, others = pairs_within(self._entities, self._rows(rows), float(radius), only)
         if self._entities.levels.any_mesh:
-            position = self._entities[Motion].position.astype(np.float64)
-            near = np.square(position[these] - position[others]).sum(axis=1) <= float(radius) ** 2
+            position = self._entities[Motion].position
+            gaps = position.take(these, axis=0).astype(np.float64) - position.take(others, axis=0)
+            near = np.square(gaps).sum(axis=1) <= float(radius) ** 2
             near |= ~self._entities.levels.are_meshes(self._entities[Identity].space[these])
             these, others = these[near], others[near]
         wanted = slice(None) if remote else ~self._entities[Ownership].remote[others]

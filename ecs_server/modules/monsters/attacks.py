@@ -24,7 +24,8 @@ def attack(
     facing = in_reach & is_able & gaps[:, :2].any(axis=1)
     monsters.yaw[rows[facing]] = yaws_of(gaps[facing])
 
-    acts = is_able & is_traced
+    if not (acts := is_able & is_traced).any():
+        return
     rows, targets, distances = rows[acts], targets[acts], lengths(gaps[acts])
     ranges, far = rules.attack_range[rows], rules.ability_range[rows]
     casts = distances <= np.where(far > 0, far, ranges)
@@ -36,7 +37,8 @@ def attack(
     state.ready_at[starting] = now + rules.attack_seconds[starting].astype(np.float64)
     state.strikes_at[starting] = now + rules.windup_seconds[starting].astype(np.float64)
 
-    is_due = state.strikes_at[rows] <= now
+    if not (is_due := state.strikes_at[rows] <= now).any():
+        return
     state.strikes_at[rows[is_due]] = np.inf
     lands, shoots = is_due & (distances <= ranges * LUNGE), rules.projectile[rows] != 0
     _shoot(monsters, rows[is_due & shoots], targets[is_due & shoots])

@@ -68,6 +68,6 @@ def by_name(world: World, section: str, numbers: Array) -> Iterator[tuple[str, A
     known = world.state(KnownNames)
     if section not in known or known[section][0] is not tables:
         known[section] = tables, {name_number(name): name for name in tables}
-    for number in np.unique(numbers).tolist():
+    for number in sorted(set(numbers.tolist())):
         if name := known[section][1].get(number):
             yield name, np.flatnonzero(numbers == number)

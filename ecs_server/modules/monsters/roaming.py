@@ -27,16 +27,20 @@ def roam(monsters: Monsters, rows: Array) -> None:
         statuses != MoveStatus.MOVING.value,
         statuses == MoveStatus.ARRIVED.value,
     )
-    is_back = has_ended & (modes == Mode.RETURNING.value)
-    _come_home(monsters, rows[is_back], rows[is_back & ~has_arrived])
-    _rest(monsters, rows[has_ended & (modes == Mode.WANDERING.value)])
-    is_patrolling = modes == Mode.PATROLLING.value
-    state.home[rows[is_patrolling]] = monsters.position[rows[is_patrolling]]
-    at_stop = has_ended & is_patrolling
-    _stop_at_points(monsters, rows[at_stop], has_arrived[at_stop])
+    if (is_back := has_ended & (modes == Mode.RETURNING.value)).any():
+        _come_home(monsters, rows[is_back], rows[is_back & ~has_arrived])
+    if (has_strolled := has_ended & (modes == Mode.WANDERING.value)).any():
+        _rest(monsters, rows[has_strolled])
+    if (is_patrolling := modes == Mode.PATROLLING.value).any():
+        state.home[rows[is_patrolling]] = monsters.position[rows[is_patrolling]]
+        at_stop = has_ended & is_patrolling
+        _stop_at_points(monsters, rows[at_stop], has_arrived[at_stop])
 
     rested = rows[(state.mode[rows] == Mode.IDLE.value) & (state.rests_until[rows] <= monsters.now)]
-    _stroll(monsters, np.setdiff1d(rested, _patrol(monsters, rested), assume_unique=True))
+    if len(patrolling := _patrol(monsters, rested)):
+        rested = np.setdiff1d(rested, patrolling, assume_unique=True)
+    if len(rested):
+        _stroll(monsters, rested)
 
 
 def _come_home(monsters: Monsters, rows: Array, stranded: Array) -> None:
@@ -58,7 +62,7 @@ def _stroll(monsters: Monsters, rows: Array) -> None:
     stays = (radii[rows] <= 0) & (monsters.from_home(rows, rows) <= AT_HOME)
     monsters.yaw[rows[stays]] = state.spawn_yaw[rows[stays]]
     rows = rows[~stays]
-    spaces = np.unique(monsters.space[rows]).tolist()
+    spaces = sorted(set(monsters.space[rows].tolist()))
     if baking := [each for each in spaces if not world.is_navigation_ready(each)]:
         rows = rows[~np.isin(monsters.space[rows], baking)]
     if len(rows):

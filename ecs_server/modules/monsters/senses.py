@@ -42,14 +42,15 @@ class Senses:
         has_source = hits.sources != 0
         pairs = world.rows_of(np.append(hits.targets[has_source], hits.sources[has_source]))
         victims, attackers = pairs.reshape(2, -1)
-        listens = (victims >= 0) & is_alert[victims]
+        if not (listens := (victims >= 0) & is_alert[victims]).any():
+            return
         victims, attackers = victims[listens], attackers[listens]
         fits = self.may_fight(victims, attackers) & self._can_attack(victims)
         fits &= teams_of(world, victims) != teams_of(world, attackers)
         victims, ids = victims[fits], self._monsters.id[attackers[fits]]
-        at = np.flatnonzero(state.target[victims] == 0)
-        at = at[np.unique(victims[at], return_index=True)[1]]
-        state.target[victims[at]] = ids[at]
+        if len(at := np.flatnonzero(state.target[victims] == 0)):
+            at = at[np.unique(victims[at], return_index=True)[1]]
+            state.target[victims[at]] = ids[at]
         self.was_hit_by_target[victims[state.target[victims] == ids]] = True
 
     def look(self, rows: Array, all_around: bool = False) -> None:
@@ -59,6 +60,8 @@ class Senses:
         if not len(rows):
             return
         these, others = self._pairs(rows)
+        if not len(these):
+            return
         gaps = monsters.gaps(these, others)
         distances, leashes = lengths(gaps), rules.leash_range[these]
         fits = (distances <= rules.sight_range[these]) & self.may_fight(these, others)
@@ -69,9 +72,9 @@ class Senses:
             turns = np.abs((yaws_of(gaps) - monsters.yaw[these] + 180) % 360 - 180)
             is_ahead = turns <= rules.sight_degrees[these] / 2
             fits &= is_ahead | (distances <= rules.near_range[these])
-        at = np.flatnonzero(fits)
-        at = at[np.lexsort((monsters.id[others[at]], distances[at], these[at]))]
-        self._take_first_in_sight(these[at], others[at])
+        if len(at := np.flatnonzero(fits)):
+            at = at[np.lexsort((monsters.id[others[at]], distances[at], these[at]))]
+            self._take_first_in_sight(these[at], others[at])
 
     def _take_first_in_sight(self, these: Array, others: Array) -> None:
         """The pairs are in order of monster and then of distance. Most see the nearest."""
@@ -94,7 +97,7 @@ class Senses:
         usual = np.partition(teams[rows], len(rows) // 2)[len(rows) // 2]
         groups = np.frexp(np.maximum(ranges, 1000))[1] * 2 + (teams[rows] == usual)
         found = []
-        for group in np.unique(groups).tolist():
+        for group in sorted(set(groups.tolist())):
             among = living & (teams != usual) if group % 2 else living
             radius = float(ranges[groups == group].max())
             found.append(world.neighbours(rows[groups == group], radius, remote=True, among=among))

@@ -54,7 +54,8 @@ def pulse_areas(world: World) -> None:
             areas.seconds_to_pulse[due[at]] += table.area_every_seconds
     areas.seconds_to_pulse -= world.elapsed
     areas.seconds_left -= world.elapsed
-    found.where(areas.seconds_left <= ROUNDING).destroy()
+    if (is_over := areas.seconds_left <= ROUNDING).any():
+        found.where(is_over).destroy()
     for name, table, at in by_kind(world, kinds) if len(due) else ():
         spheres, targets, _ = world.flights.within(centres[at], radii[at], spaces[at])
         sources = makers[at][spheres]

@@ -48,6 +48,8 @@ def _land(world: World, name: str, table: Projectile, impacts: Array) -> None:
 def _blast(world: World, name: str, table: Projectile, ends: Array) -> None:
     spheres = ends["position"], table.blast_radius, ends["space"], np.ceil(ends["tick"])
     blasts, targets, distances = world.flights.within(*spheres)
+    if not len(blasts):
+        return
     sources = ends["source"][blasts]
     caught = touches(world, table, sources, targets)
     amounts = table.blast_damage * (1 - (1 - table.blast_edge) * distances / table.blast_radius)

@@ -92,7 +92,7 @@ def launch_for_abilities(world: World) -> None:
     """Launch what this tick's uses of abilities name."""
     if not len(uses := world.ability_uses()):
         return
-    for number in np.unique(uses.ability).tolist():
+    for number in sorted(set(uses.ability.tolist())):
         name = world.settings.abilities[world.ability_names[number]].projectile
         if name in world.settings.projectiles:
             at = np.flatnonzero(uses.ability == number)

@@ -1,6 +1,6 @@
 """What a player can do about a party."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ecs_server import Character, Refused, World
@@ -43,9 +43,10 @@ async def admit(world: World, inviter: Character, newcomer: Admit) -> dict[str, 
     """A party begins when its first invitation is accepted."""
     player, name = newcomer.player, newcomer.name
     if party := party_of(world, inviter):
-        return asdict(await change_party(world, inviter, party, PartyAction.ADD, player, name))
+        party = await change_party(world, inviter, party, PartyAction.ADD, player, name)
+        return party.as_json()
     enter_party(world, inviter, party := found_party(world, inviter, player, name))
-    return asdict(party)
+    return party.as_json()
 
 
 async def leave(world: World, player: Character) -> None:

@@ -35,8 +35,14 @@ class Party:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        return replace(cls(**data), members=[PartyMember(**each) for each in data["members"]])
+        """The inverse of `as_json`."""
+        members: Any = [PartyMember(**each) for each in data["members"]]
+        return cls(**data | {"members": members})
+
+    def as_json(self) -> dict[str, Any]:
+        """A copy, as `dataclasses.asdict` would give it at twenty times the cost."""
+        members = [dict(vars(each)) for each in self.members]
+        return vars(self) | {"members": members, "lost": [*self.lost]}
 
     @property
     def ids(self) -> list[int]:
@@ -52,7 +58,7 @@ class Party:
         """Of two that were made at once, every member picks the same."""
         if self.version != other.version:
             return self.version > other.version
-        return str(vars(self)) > str(vars(other))
+        return self != other and str(vars(self)) > str(vars(other))
 
 
 class PartyAction(Enum):

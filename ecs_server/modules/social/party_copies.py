@@ -6,7 +6,7 @@ meet, the newer wins. A copy is also saved with an account, and so follows it to
 """
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from ecs_server import CallFailed, Character, CharacterGone, Entered, Left, Visibility, World
@@ -93,7 +93,7 @@ def host_a_change(world: World, host: Character, change: PartyChange) -> dict[st
     if party != copy.party:
         _learn(world, copy, party)
         _tell(world, host, party, party.ids)
-    return asdict(party)
+    return party.as_json()
 
 
 @game.answers(PartyNews)
@@ -102,7 +102,7 @@ def hear_news(world: World, member: Character, news: PartyNews) -> dict[str, Any
         return None
     newest = news.party if news.party.is_newer_than(copy.party) else copy.party
     _learn(world, copy, newest, confirms=news.sender in newest.ids)
-    return asdict(newest)
+    return newest.as_json()
 
 
 @game.on(Entered)
@@ -233,7 +233,7 @@ def _forget(world: World, copy: PartyCopy) -> None:
 def _save(world: World, player: Character) -> None:
     if copy := world.state(PartyCopies).get(player.id):
         with suppress(ValueError):  # the document is full, so the player cannot return to it
-            player.document[SAVED_AS] = asdict(copy.party)
+            player.document[SAVED_AS] = copy.party.as_json()
     else:
         player.document.pop(SAVED_AS, None)
 
