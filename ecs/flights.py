@@ -71,14 +71,17 @@ class PublishedFlights:
 
     def open(self) -> FlightTable:
         """The table, made if need be."""
-        self.table = self.table or FlightTable(
-            np.zeros(MAX_FLIGHTS, NOTE),
-            np.zeros(MAX_FLIGHTS, np.int64),
-            np.zeros((3, MAX_FLIGHTS), np.float32),
-            np.zeros((MAX_FLIGHTS, 4), np.float32),
-            np.zeros(LOG_SIZE, NOTE),
-            np.zeros(2, np.int64),
-        )
+        if not self.table:
+            self.table = FlightTable(
+                np.zeros(MAX_FLIGHTS, NOTE),
+                np.zeros(MAX_FLIGHTS, np.int64),
+                np.zeros((3, MAX_FLIGHTS), np.float32),
+                np.zeros((MAX_FLIGHTS, 4), np.float32),
+                np.zeros(LOG_SIZE, NOTE),
+                np.zeros(2, np.int64),
+            )
+            # Take the ring's 15 MB now. Its first lap would look like a leak, for minutes or days.
+            self.table.log.view(np.uint8).fill(0)
         return self.table
 
 
