@@ -125,12 +125,16 @@ class Viewer(NamedTuple):
     correction_due: Array = column(np.bool_)  # on this tick
 
 
+WORD = 64  # slots in a slot mask, which has a bit for each
+
+
 class View(NamedTuple):
     """Whom a viewer sees. A character keeps its slot for as long as it stays in view."""
 
     seen: Array = column(np.int32, default=None, per_slot=True)  # a row, or NOBODY
-    # AoI sets this when a slot changes hands; the network clears it once it has taken note.
-    changed: Array = column(np.bool_, default=None, per_slot=True)
+    # Slot masks. AoI sets a bit when its slot changes hands; the network clears it once it has
+    # taken note.
+    changed: Array = column(np.int64, default=None, per_slot=WORD)
     used: Array = column(np.int32)  # slots from here on have never been filled
     updated_tick: Array = column(np.int64, default=NEVER)
 

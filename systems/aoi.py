@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NOBODY, View, Viewer
+from ecs.components import NOBODY, WORD, View, Viewer
 from ecs.entities import Array, EntityStore, Life
 from ecs.kernels import helper, kernel
 from ecs.memory import prefetch, trailing_zeros
 from ecs.schedule import System
 from systems.spatial.grid import (
     Grid,
+    Span,
     build_grid,
     cell_along,
     cell_index,
@@ -161,7 +162,7 @@ def _prefetch_ahead(view: View, spots: Array, viewers: Array, turn: int) -> None
     prefetch(spots, later, 1)
     prefetch(view.updated_tick, later, 1)
     prefetch(view.seen, soon, view.used[soon])
-    prefetch(view.changed, soon, view.used[soon])
+    prefetch(view.changed, soon, 1)
 
 
 @helper
@@ -172,17 +173,19 @@ def _drop_out_of_view(
     seen, (x, y) = view.seen[viewer], spots.plain[viewer + 1]
     surely_near = np.float32(SURELY * limits.leave_squared - limits.rise_squared)
     spots.plain[0, 0], spots.plain[0, 1] = x, y  # so that an empty slot needs no test of its own
-    for slot in range(np.uint32(view.used[viewer])):
-        place = np.uint32(seen[slot] + 1)
-        scratch.held_by[place] = viewer
-        if _squared(spots.plain[place, 0] - x, spots.plain[place, 1] - y) < surely_near:
-            continue
-        if place and not _stays(view, spots, limits, viewer, seen[slot]):
-            scratch.held_by[place] = NOBODY
-            _set_slot(view, viewer, slot, NOBODY)
     held = 0
-    for slot in range(np.uint32(view.used[viewer])):
-        held += seen[slot] != NOBODY
+    for first in range(0, view.used[viewer], WORD):
+        unsure, end = 0, min(view.used[viewer], first + WORD)
+        for back in range(end - first):  # without a branch, which the CPU could not predict
+            place = np.uint32(seen[np.uint32(end - 1 - back)] + 1)
+            scratch.held_by[place] = viewer
+            squared = _squared(spots.plain[place, 0] - x, spots.plain[place, 1] - y)
+            unsure, held = 2 * unsure + (not squared < surely_near), held + (place != 0)
+        while unsure:
+            slot, unsure = first + trailing_zeros(unsure), unsure & (unsure - 1)
+            if seen[slot] != NOBODY and not _stays(view, spots, limits, viewer, seen[slot]):
+                scratch.held_by[seen[slot] + 1], held = NOBODY, held - 1
+                _set_slot(view, viewer, slot, NOBODY)
     scratch.held_by[viewer + 1] = viewer
     return held
 
@@ -256,10 +259,11 @@ def _search_around(
 ) -> int:
     """Collect every newcomer, from the nine cells around."""
     across, down, space = _cell_of(grid, spots.full, viewer)
+    listed, limit = found, limits.enter_squared
     for line in range(down - 1, down + 2):
-        for first, end in three_cells(grid, across, line, space):
-            found = _collect(grid, spots, limits.enter_squared, scratch, viewer, first, end, found)
-    return found
+        for span in three_cells(grid, across, line, space):
+            listed = _list_unheld(grid, spots, limit, scratch, viewer, span, listed)
+    return _keep_visible(grid, spots, limit, scratch, viewer, found, listed)
 
 
 def _nearest_cells_first(reach: int) -> Array:
@@ -301,42 +305,46 @@ def _search_outwards(
         pieces, enough = (end - first + PIECE - 1) // PIECE, found + wanted
         for turn in range(min(pieces, limits.max_visible // PIECE + SPARE_PIECES)):
             start = first + PIECE * ((turn + shuffle) % pieces)
-            stop = min(start + PIECE, end)
-            found = _collect(grid, spots, limit, scratch, viewer, start, stop, found)
+            span = start, min(start + PIECE, end)
+            listed = _list_unheld(grid, spots, limit, scratch, viewer, span, found)
+            found = _keep_visible(grid, spots, limit, scratch, viewer, found, listed)
             if found >= enough:
                 break
     return found
 
 
 @helper
-def _collect(
-    grid: Grid,
-    spots: Spots,
-    limit_squared: float,
-    scratch: Scratch,
-    viewer: int,
-    first: int,
-    end: int,
-    found: int,
+def _list_unheld(
+    grid: Grid, spots: Spots, limit: float, scratch: Scratch, viewer: int, span: Span, listed: int
 ) -> int:
-    """Add grid entries `first` to `end` to the newcomers, if visible. Returns the new count."""
+    """Add to `newcomer` the span's grid entries that are in range and not in view.
+
+    `limit` is in UU^2. Returns the new count.
+    """
+    (x, y, _), (first, end) = _position(spots.full, viewer), span
+    for start in range(first, end, 64):
+        in_range = entries_within(grid, start, min(end - start, 64), x, y, limit)
+        while in_range:
+            entry, in_range = np.uint32(start + trailing_zeros(in_range)), in_range & (in_range - 1)
+            scratch.newcomer[np.uint32(listed)] = entry
+            listed += scratch.held_by[grid.row[entry] + np.uint32(1)] != viewer
+    return listed
+
+
+@helper
+def _keep_visible(
+    grid: Grid, spots: Spots, limit: float, scratch: Scratch, viewer: int, found: int, listed: int
+) -> int:
+    """Turn the entries from `found` to `listed` into ranked rows, if visible. Returns the count."""
     x, y, space = _position(spots.full, viewer)
     blind_to = ~spots.full[viewer]["detects"]
-    for start in range(first, end, 64):
-        in_range = entries_within(grid, start, min(end - start, 64), x, y, limit_squared)
-        while in_range:
-            entry = np.uint32(start + trailing_zeros(in_range))
-            in_range &= in_range - 1
-            other = grid.row[entry]
-            if scratch.held_by[other + np.uint32(1)] != viewer:
-                scratch.newcomer[np.uint32(found)] = other
-                rank = _squared(grid.x[entry] - x, grid.y[entry] - y)
-                if len(spots.heights):
-                    rank += _rise(spots, viewer, other)
-                    if rank > limit_squared:
-                        continue
-                scratch.newcomer_rank[np.uint32(found)] = rank
-                found += (grid.space[entry] == space) & (grid.concealed[entry] & blind_to == 0)
+    for index in range(found, listed):
+        entry = scratch.newcomer[np.uint32(index)]
+        other = scratch.newcomer[np.uint32(found)] = grid.row[entry]
+        rank = _squared(grid.x[entry] - x, grid.y[entry] - y) + _rise(spots, viewer, other)
+        scratch.newcomer_rank[np.uint32(found)] = rank
+        is_visible = (grid.space[entry] == space) & (grid.concealed[entry] & blind_to == 0)
+        found += is_visible & (rank <= limit)
     return found
 
 
@@ -397,7 +405,7 @@ def _last_in_rank(view: View, scratch: Scratch, viewer: int) -> tuple[int, int]:
 @helper
 def _set_slot(view: View, viewer: int, slot: int, other: int) -> None:
     view.seen[viewer, slot] = other
-    view.changed[viewer, slot] = True
+    view.changed[viewer, slot // WORD] |= 1 << slot % WORD
 
 
 @helper

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NEVER, NOBODY, View
+from ecs.components import NEVER, NOBODY, WORD, View
 from ecs.entities import Array
 from ecs.kernels import helper
 from net.protocol.compact import WINDOW, X, Y
 from net.replication.quantize import StateHistory
-from net.session.acks import WORD, Stream, oldest
+from net.session.acks import Stream, oldest
 
 NEAR_BONUS = 12  # ticks of waiting that being next to the viewer is worth
 OVERDUE = WINDOW + NEAR_BONUS  # the priority of whoever was not sent in the whole window

@@ -5,7 +5,7 @@ S_Stream   header, u32 tick, u32 time_ms, u32 sequence, u8 baseline, u8 flags, u
 net/protocol/compact.py has the rest of the layout.
 """
 
-from ecs.components import Label, Published, Records, View, Viewer
+from ecs.components import WORD, Label, Published, Records, View, Viewer
 from ecs.entities import Array, EntityStore
 from ecs.kernels import helper, kernel
 from ecs.memory import copy_bytes, prefetch, write_u8, write_u16, write_u32
@@ -32,7 +32,7 @@ from net.replication.entries import (
     write_entries,
 )
 from net.replication.quantize import HistoryWriter, write_record, write_varint
-from net.session.acks import WORD, Stream, advance_baseline, baseline_age, note_sent
+from net.session.acks import Stream, advance_baseline, baseline_age, note_sent
 from net.session.state import SessionState
 from net.session.traffic import Traffic
 
@@ -162,7 +162,7 @@ def _prefetch_session(
 ) -> None:
     """Waiting for memory is otherwise most of a datagram's cost."""
     prefetch(view.seen, row, view.used[row])
-    prefetch(view.changed, row, view.used[row])
+    prefetch(view.changed, row, 1)
     prefetch(state.address, row, 1)
     prefetch(state.address[row], ADDRESS_WORDS - 1, 1)
     prefetch(source.published.snapshot, row, 2)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NEVER, NOBODY, View
+from ecs.components import NEVER, NOBODY, WORD, View
 from ecs.entities import Array
 from ecs.kernels import helper
 from ecs.memory import copy_bytes, prefetch, trailing_zeros
@@ -16,7 +16,7 @@ from net.protocol.compact import MAX_SKIP, WINDOW
 from net.replication.budget import DatagramPlan
 from net.replication.entries import EntrySources, write_entry, write_skip
 from net.replication.quantize import write_varint
-from net.session.acks import WORD, Stream, baseline_age
+from net.session.acks import Stream, baseline_age
 
 # An entry's form, with the tick and the row, decides its every byte. An update's form is its age,
 # plus WINDOW if that is the datagram's own baseline.

@@ -20,6 +20,7 @@ from net.session.acks import Stream, baseline_age
 
 MAX_TABLES = 8
 SIZE_BYTE = 7  # of a table's word; those below it are the entry
+UNCODED = 1  # a table's word with a size of 0
 SPARE_WORDS = 4  # a long entry spills over the next ones, before it is given up
 
 
@@ -27,7 +28,8 @@ class CommonUpdates(NamedTuple):
     """This tick's updates from the baselines that many viewers have."""
 
     # (1 + MAX_TABLES, 1 + rows + SPARE_WORDS) at row + 1, a head and its fields. A size of 0 means
-    # that it must be coded for each viewer, as must all in table 0.
+    # that it must be coded for each viewer, as must all in table 0. In the other tables, the word
+    # is above 0 exactly for those that have changed since that baseline.
     tables: Array
     table_of_age: Array  # (WINDOW,)
 
@@ -64,12 +66,14 @@ def code_common_updates(
         filled += is_common
         common.table_of_age[age] = filled * is_common
         for row in range(rows * is_common):
-            table, at, size = common.tables[filled], 8 * (row + 1), 0
+            table, at = common.tables[filled], 8 * (row + 1)
+            table[np.uint32(row + 1)] = 0
             if history.changed_tick[np.uint32(row + 1)] > tick - age:
                 flags, end = write_difference(table, at + 1, history, row, tick, age)
                 write_u8(table, at, compact.UPDATE | flags)
-                size = (end - at) * (end - at <= SIZE_BYTE and not flags & compact.HAS_RECORD)
-            write_u8(table, at + SIZE_BYTE, size)
+                write_u8(table, at + SIZE_BYTE, end - at)
+                if end - at > SIZE_BYTE or flags & compact.HAS_RECORD:
+                    table[np.uint32(row + 1)] = UNCODED
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import MAX_LABEL_BYTES, NEVER, NOBODY, Label, Published, Records, View
+from ecs.components import MAX_LABEL_BYTES, NEVER, NOBODY, WORD, Label, Published, Records, View
 from ecs.entities import Array
 from ecs.kernels import helper
 from ecs.memory import (
@@ -26,7 +26,7 @@ from net.replication.differences import (
     write_difference,
 )
 from net.replication.quantize import StateHistory, write_record, write_varint
-from net.session.acks import WORD, Stream, acked_tick_of, baseline_age, forget_slots
+from net.session.acks import Stream, acked_tick_of, baseline_age, forget_slots
 
 MAX_ENTRY_BYTES = 40 + MAX_LABEL_BYTES  # and the public record
 
@@ -46,18 +46,22 @@ class EntrySources(NamedTuple):
 @helper
 def choose_due(view: View, stream: Stream, source: EntrySources, row: int, chosen: Array) -> bool:
     """Mark in `chosen` the slots whose state the client is not known to have. False if none."""
-    seen, changed, since, anything = view.seen[row], view.changed[row], stream.baseline_tick[row], 0
+    seen, since, anything = view.seen[row], stream.baseline_tick[row], 0
+    stamps = source.history.changed_tick
+    table = source.common.table_of_age[baseline_age(source.tick, since)]
+    if table:
+        # It says the same, and reading it now brings it into the cache for `write_entries`.
+        stamps, since = source.common.tables[table], 0
     for word, first in enumerate(range(0, view.used[row], WORD)):
-        moved, replaced, count = 0, 0, min(view.used[row] - first, WORD)
+        moved, count = 0, min(view.used[row] - first, WORD)
         for bit in range(count):
             last = np.uint32(first + count - 1 - bit)
-            moved += moved + (source.history.changed_tick[np.uint32(seen[last] + 1)] > since)
-        for bit in range(count):
-            replaced |= int(changed[np.uint32(first + bit)]) << bit
+            moved += moved + (stamps[np.uint32(seen[last] + 1)] > since)
+        replaced = view.changed[row, word] & ~(-2 << (count - 1))
         if replaced:
             _prefetch_newcomers(source, seen[first:], replaced)
             forget_slots(stream, row, word, replaced)
-            changed[first : first + count] = False
+            view.changed[row, word] = 0
         still_due = stream.due[row, word] & ~stream.in_baseline[row, word] & ~(-2 << (count - 1))
         chosen[word] = stream.due[row, word] = moved | replaced | still_due
         anything |= chosen[word]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NOBODY, Motion, Pace, Published, View, Viewer
+from ecs.components import NOBODY, WORD, Motion, Pace, Published, View, Viewer
 from ecs.entities import Array, EntityStore, column
 from ecs.kernels import helper, kernel
 from ecs.memory import (
@@ -156,7 +156,6 @@ def pack_streams(
     packets = 0
     for turn, row in enumerate(rows):
         upcoming = rows[min(turn + 2, len(rows) - 1)]
-        prefetch(view.changed, upcoming, view.used[upcoming])
         prefetch(view.seen, upcoming, view.used[upcoming])
         prefetch(notified.character_id, upcoming, view.used[upcoming])
         data, at = out.batch.data, tail(out)
@@ -205,7 +204,7 @@ def _write_teleports(
         if x != teleports.position[other, 0] or y != teleports.position[other, 1]:
             continue  # it jumped after this tick's snapshot was taken
         notified.teleports[row, slot] = teleports.counts[other]
-        if not view.changed[row, slot]:
+        if not view.changed[row, slot // WORD] >> slot % WORD & 1:
             _write_header(data, at, MOVE_NOTIFY_BYTES, wire.S_TELEPORT_NOTIFY, info)
             at = _write_snapshot(data, at + 8, published, other)
     return at
@@ -222,9 +221,9 @@ def _note_changes(
 
     entries = leaves = 0
     for slot in range(view.used[row]):
-        if not view.changed[row, slot]:
+        if not view.changed[row, slot // WORD] >> slot % WORD & 1:
             continue
-        view.changed[row, slot] = False
+        view.changed[row, slot // WORD] ^= 1 << slot % WORD
         if notified.character_id[row, slot]:
             left[leaves] = notified.character_id[row, slot]
             leaves += 1

@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NEVER
+from ecs.components import NEVER, WORD
 from ecs.entities import Array, column
 from ecs.kernels import helper
 from ecs.memory import trailing_zeros
 from net.protocol.compact import WINDOW
 from net.protocol.wire import U32_MASK
-
-WORD = 64
 
 
 class Stream(NamedTuple):

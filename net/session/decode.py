@@ -8,6 +8,8 @@ With HAS_AIMS in its flags, either ends with an Aim for each Input.
 
 import math
 
+import numpy as np
+
 from ecs.components import NOBODY, InputQueue
 from ecs.entities import Array
 from ecs.kernels import helper, kernel
@@ -17,7 +19,7 @@ from net.protocol.batch import ADDRESS_WORDS, Batch, key_id_of
 from net.protocol.wire import AIM_BYTES, INPUT_BYTES, MAX_INPUTS_A_DATAGRAM, MOVE_REQ_BYTES
 from net.session.acks import Stream, acknowledge
 from net.session.inputs import InputSink, enqueue, hold, keep_aim, release
-from net.session.state import SessionState, likely_row, row_of
+from net.session.state import SessionState, row_of, spot_of
 
 # The largest datagram that can be valid.
 MAX_DATAGRAM_BYTES = wire.MOVE_ACK_REQ_BYTES + MAX_INPUTS_A_DATAGRAM * (INPUT_BYTES + AIM_BYTES)
@@ -58,7 +60,7 @@ def decode_datagrams(
     """
     challenged = 0
     for index in range(len(batch.size)):
-        _prefetch_queue(batch, index + 8, tokens, sink.queue)
+        _prefetch_ahead(batch, index, tokens, sink.queue)
         at = batch.start[index]
         verdict = _check(batch.data, at, batch.size[index])
         row = row_of(read_u64(batch.data, at + 4), tokens, state) if verdict == OK else NOBODY
@@ -89,10 +91,17 @@ def decode_datagrams(
 
 
 @helper
-def _prefetch_queue(batch: Batch, index: int, tokens: Array, queue: InputQueue) -> None:
+def _prefetch_ahead(batch: Batch, index: int, tokens: Array, queue: InputQueue) -> None:
+    """A later datagram's place in the table of tokens, and a sooner one's queue."""
+    prefetch(tokens, spot_of(_token_in(batch, index + 24), tokens), 1)
+    prefetch(queue.inputs, tokens[spot_of(_token_in(batch, index + 8), tokens)], 1)
+
+
+@helper
+def _token_in(batch: Batch, index: int) -> np.uint64:
     if index < len(batch.size) and batch.size[index] >= MOVE_REQ_BYTES:
-        token = read_u64(batch.data, batch.start[index] + 4)
-        prefetch(queue.inputs, likely_row(token, tokens), 1)
+        return np.uint64(read_u64(batch.data, batch.start[index] + 4))
+    return np.uint64(0)
 
 
 @helper

@@ -63,13 +63,13 @@ class TokenTable:
 
 
 @helper
-def likely_row(token: np.uint64, table: Array) -> int:
-    """The row that a token's low bits point to, unchecked. For prefetching."""
-    return int(table[token & np.uint64(len(table) - 1)])
+def spot_of(token: np.uint64, table: Array) -> int:
+    """The place in `TokenTable.rows` that a token's low bits point to."""
+    return int(np.int64(token & np.uint64(len(table) - 1)))
 
 
 @helper
 def row_of(token: np.uint64, table: Array, state: SessionState) -> int:
     """The row of the session that holds this token, or NOBODY."""
-    row = likely_row(token, table)
+    row = int(table[spot_of(token, table)])
     return row if row != NOBODY and state.token[row] == token else NOBODY
