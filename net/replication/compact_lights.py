@@ -23,7 +23,7 @@ from ecs.memory import copy_bytes, prefetch, write_u8, write_u64
 from net.protocol import compact
 from net.protocol.records import RecordLayout
 from net.replication.quantize import MAX_POSITION, rounded, write_pair, write_record, write_varint
-from net.session.acks import Stream, acked_tick_of, aged
+from net.session.acks import Stream, acked_tick_of, aged, has_changed_hands
 from net.session.sessions import Sessions
 from net.session.traffic import Traffic
 
@@ -192,7 +192,10 @@ def _awaits_leave(slots: LightSlots, row: int, slot: int) -> bool:
     characters = slots.characters
     return bool(
         slot < characters.used[row]
-        and (characters.changed[row, slot] or acked_tick_of(slots.stream, row, slot) == NEVER)
+        and (
+            has_changed_hands(characters, row, slot)
+            or acked_tick_of(slots.stream, row, slot) == NEVER
+        )
     )
 
 

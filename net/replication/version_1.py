@@ -26,6 +26,7 @@ from ecs.memory import (
 from net.protocol import wire
 from net.protocol.batch import Appender, Outbox, finish, finish_datagram, tail
 from net.protocol.wire import MOVE_BATCH_BYTES, MOVE_NOTIFY_BYTES, SNAPSHOT_BYTES, VIEW_NOTIFY_BYTES
+from net.session.acks import has_changed_hands
 from net.session.state import SessionState
 from net.session.traffic import Traffic
 
@@ -204,7 +205,7 @@ def _write_teleports(
         if x != teleports.position[other, 0] or y != teleports.position[other, 1]:
             continue  # it jumped after this tick's snapshot was taken
         notified.teleports[row, slot] = teleports.counts[other]
-        if not view.changed[row, slot // WORD] >> slot % WORD & 1:
+        if not has_changed_hands(view, row, slot):
             _write_header(data, at, MOVE_NOTIFY_BYTES, wire.S_TELEPORT_NOTIFY, info)
             at = _write_snapshot(data, at + 8, published, other)
     return at
@@ -221,7 +222,7 @@ def _note_changes(
 
     entries = leaves = 0
     for slot in range(view.used[row]):
-        if not view.changed[row, slot // WORD] >> slot % WORD & 1:
+        if not has_changed_hands(view, row, slot):
             continue
         view.changed[row, slot // WORD] ^= 1 << slot % WORD
         if notified.character_id[row, slot]:

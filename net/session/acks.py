@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs.components import NEVER, WORD
+from ecs.components import NEVER, WORD, View
 from ecs.entities import Array, column
 from ecs.kernels import helper
 from ecs.memory import trailing_zeros
@@ -65,6 +65,12 @@ def advance_baseline(stream: Stream, row: int, words: int) -> None:
             stream.in_baseline[row, word] = sent
         stream.baseline_tick[row] = tick
         stream.in_flight[row] &= (1 << age) - 1
+
+
+@helper
+def has_changed_hands(view: View, row: int, slot: int) -> bool:
+    """Whether AoI has put another character in a slot, or none, since the network took note."""
+    return bool(view.changed[row, slot // WORD] >> slot % WORD & 1)
 
 
 @helper
