@@ -9,6 +9,7 @@ from functools import partial
 from tests.simulation.abilities import AbilityRun
 from tests.simulation.brawl import Brawl
 from tests.simulation.crowd import Crowd
+from tests.simulation.dialogs import DialogRun
 from tests.simulation.hunt import Hunt
 from tests.simulation.logins import LoginRun
 from tests.simulation.meddler import Meddled
@@ -40,6 +41,7 @@ def main(arguments=None):
     parser.add_argument("--restarts", action="store_true", help="restart under transactions")
     parser.add_argument("--code", action="store_true", help="reload the game's code at random")
     parser.add_argument("--resuming", action="store_true", help="cut players off, and move them")
+    parser.add_argument("--dialogs", action="store_true", help="make choices in dialogs")
     parser.add_argument("--trace", action="store_true", help="print each event and each digest")
     options = parser.parse_args(arguments)
     if options.trace and options.jobs > 1:
@@ -74,6 +76,8 @@ def main(arguments=None):
         kind, flags = Meddled, " --sealed"
     elif options.logins:
         kind, flags = LoginRun, " --logins"
+    elif options.dialogs:
+        kind, flags = DialogRun, " --dialogs"
     run = partial(simulate, trace=options.trace, kind=kind)
     for outcome in _outcomes(run, seeds, options.jobs):
         seen += outcome.seen

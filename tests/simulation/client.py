@@ -11,6 +11,7 @@ class Client(Player):
         self.broke_protocol = False
         self.frozen_until = self.cheats_until = 0.0
         self.last_request, self.last_flashes = None, 0
+        self.answered = []  # the requests of each InteractResult
         super().__init__(rig, name, compact=compact, **options)
         self.session.on_packet = self._on_packet
         self.session.batch_inputs = len(self.rig.players) % 3 == 0
@@ -56,5 +57,7 @@ class Client(Player):
     def _on_packet(self, packet):
         if packet.packet_name == "Flash":
             check_flash(self, packet)
+        if packet.packet_name == "InteractResult":
+            self.answered.append(packet.request)
         if packet.packet_name.endswith("Result") and packet.ok:
             self.rig.seen[packet.packet_name] += 1

@@ -18,6 +18,7 @@ from ecs_server.game.storage.tables import LightTable
 from ecs_server.handover import entities as handed_over
 from ecs_server.levels.door_states import DoorStates
 from ecs_server.levels.spaces import SpaceLevels
+from ecs_server.modules import interactions
 from ecs_server.modules.effects import saving, state, ticking
 from ecs_server.modules.inventory import operations
 from ecs_server.modules.monsters import attacks, chasing, life, roaming
@@ -49,7 +50,7 @@ from systems.spatial import ranks
 
 BUGS, CROWD_BUGS, SAVING_BUGS = {}, {}, {}  # each with the invariant that it breaks
 MESH_BUGS, NAVIGATION_BUGS = {}, {}
-EFFECTS_BUGS = {}
+EFFECTS_BUGS, DIALOG_BUGS = {}, {}
 ABILITY_BUGS = {}
 MONSTER_BUGS = {}
 SEALING_BUGS = {}
@@ -132,6 +133,21 @@ def saved_effects_do_not_come_back(patch):
 @breaks("views", EFFECTS_BUGS)
 def clients_are_not_shown_effects(patch):
     patch.setattr(ticking, "show_effects", _nothing)
+
+
+@breaks("dialogs", DIALOG_BUGS)
+def a_double_click_chooses_twice(patch):
+    patch.setattr(interactions.Interacting, "add", _nothing)
+
+
+@breaks("dialogs", DIALOG_BUGS)
+def anything_is_within_reach(patch):
+    patch.setattr(interactions, "within_reach", lambda world, _, target, __: world.entity(target))
+
+
+@breaks("views", DIALOG_BUGS)
+def a_second_click_gets_no_answer(patch):
+    patch.setattr(interactions, "refuse_interaction", _nothing)
 
 
 @breaks("leaderboard")

@@ -13,6 +13,7 @@ from tests.simulation.__main__ import main
 from tests.simulation.abilities import AbilityRun
 from tests.simulation.brawl import Brawl
 from tests.simulation.crowd import Crowd
+from tests.simulation.dialogs import DialogRun
 from tests.simulation.hunt import Hunt
 from tests.simulation.meddler import Meddled
 from tests.simulation.meshes import MeshRun
@@ -103,6 +104,20 @@ def test_a_planted_bug_in_effects_is_caught(bug, monkeypatch):
     bug(monkeypatch)
     broken = (simulate(seed, kind=EffectsRun).broken for seed in HUNTING_SEEDS)
     assert planted.EFFECTS_BUGS[bug] in broken
+
+
+def test_every_invariant_holds_with_dialogs():
+    outcome = simulate(4, kind=DialogRun)
+    assert not outcome.broken, outcome.report(" --dialogs")
+    assert outcome.seen["InteractResult"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", planted.DIALOG_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_in_dialogs_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    broken = (simulate(seed, kind=DialogRun).broken for seed in HUNTING_SEEDS)
+    assert planted.DIALOG_BUGS[bug] in broken
 
 
 def test_every_invariant_holds_on_meshes_with_doors():
