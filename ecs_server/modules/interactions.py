@@ -14,7 +14,6 @@ from ecs_server import (
     CallFailed,
     Character,
     CharacterGone,
-    Entered,
     Game,
     LightEntity,
     Refused,
@@ -22,6 +21,7 @@ from ecs_server import (
     World,
     setting,
 )
+from ecs_server.modules.catalogs import announce
 from ecs_server.modules.inventory import is_dead, within_reach
 
 __all__ = [
@@ -125,26 +125,6 @@ class Interacting(set[int]):
     per_node = True
 
 
-class AnnouncedInteractions:
-    """The catalog that players have been sent."""
-
-    catalog: InteractionCatalog | None = None
-
-
-@game.on(Entered)
-def send_interactions(world: World, player: Character, _: Entered) -> None:
-    world.state(AnnouncedInteractions).catalog = catalog = _catalog(world)
-    player.send(catalog)
-
-
-@game.on_reload
-def announce_interactions(world: World) -> None:
-    announced, catalog = world.state(AnnouncedInteractions), _catalog(world)
-    if catalog != announced.catalog:
-        announced.catalog = catalog
-        world.broadcast(catalog)
-
-
 @game.on_vetoed(Interact)
 def refuse_interaction(world: World, player: Character, order: Interact, text: str) -> None:
     player.send(InteractResult(order.request, False, text))
@@ -218,3 +198,6 @@ def _catalog(world: World) -> InteractionCatalog:
     tables: dict[str, Interaction] = world.settings.interactions
     prompts, reaches = [t.prompt for t in tables.values()], [t.reach for t in tables.values()]
     return InteractionCatalog([*tables], prompts, reaches)
+
+
+announce(game, _catalog)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ecs_server import Character, Entered, Game, Section, World, setting
+from ecs_server import Game, Section, World, setting
+from ecs_server.modules.catalogs import announce
 
 __all__ = ["Look", "LookCatalog", "game"]
 
@@ -47,26 +48,6 @@ class LookCatalog:
     scales: list[float]
 
 
-class AnnouncedLooks:
-    """The catalog that players have been sent."""
-
-    catalog: LookCatalog | None = None
-
-
-@game.on(Entered)
-def send_looks(world: World, player: Character, _: Entered) -> None:
-    world.state(AnnouncedLooks).catalog = catalog = _catalog(world)
-    player.send(catalog)
-
-
-@game.on_reload
-def announce_looks(world: World) -> None:
-    announced, catalog = world.state(AnnouncedLooks), _catalog(world)
-    if catalog != announced.catalog:
-        announced.catalog = catalog
-        world.broadcast(catalog)
-
-
 def _catalog(world: World) -> LookCatalog:
     looks: dict[str, Look] = world.settings.looks
     return LookCatalog(
@@ -75,3 +56,6 @@ def _catalog(world: World) -> LookCatalog:
         [int(each.colour[1:], 16) for each in looks.values()],
         [each.scale for each in looks.values()],
     )
+
+
+announce(game, _catalog)
