@@ -35,7 +35,7 @@ from ecs_server.runtime.events import CodeChanged, RunHandler
 from ecs_server.runtime.game_code import GameCode, GameSource
 from ecs_server.runtime.reload_rules import ReloadRefused
 
-__all__ = ["ClusterError", "HandoverError", "Player", "Playtest", "ReloadRefused"]
+__all__ = ["ClusterError", "HandoverError", "Playtest", "ReloadRefused"]
 
 T = TypeVar("T")
 
