@@ -29,7 +29,7 @@ from contenders import (
 from release import released_checkout
 from results import Results, Round, most_held
 from tables import tables
-from trials import climb, join_storm, trial, trial_at_most
+from trials import climb, join_storm, pairs_held, trial
 
 
 def main() -> None:
@@ -48,10 +48,9 @@ def main() -> None:
         colyseus=colyseus,
         compact=compact,
         # Ratios come from trials that take turns, since the machine's speed drifts.
-        colyseus_and_compact=[
-            (trial_at_most(Colyseus, rival_count, 100, seconds), trial(Compact, own_count, seconds))
-            for _ in range(3)
-        ],
+        colyseus_and_compact=pairs_held(
+            (Colyseus, rival_count, 200), (Compact, own_count, 1000), seconds
+        ),
         batching=climb(Batching, 8000, 1000, seconds),
         shared_batching=climb(SharedBatching, 10_000, 1000, seconds),
         version_1=climb(Version1, 4000, 1000, seconds),

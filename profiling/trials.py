@@ -14,11 +14,15 @@ import numpy as np
 from contenders import Compact, CompactFloor, Contender, Load, Swamped
 
 from ecs.entities import Array
+from ecs_server.process.descriptors import raise_descriptor_limit
 
 SETTLING_SECONDS = 3
 JOINING_SECONDS = 60
 MOST_PLAYERS = 16_000
+SPARE_DESCRIPTORS = 100
 SHORTFALL = 0.99  # of a rate, for the edges of the measuring window
+
+Ladder = tuple[type[Contender], int, int]  # then a number of players, and a step
 
 
 @dataclass
@@ -66,7 +70,10 @@ def climb(kind: type[Contender], count: int, step: int, seconds: float) -> list[
     """
     trials: list[Trial] = []
     outcomes: set[bool] = set()
-    while 0 < count <= MOST_PLAYERS and len(outcomes) < 2:
+    sockets = 1 if getattr(kind, "shared_socket", False) else 2
+    most = min(MOST_PLAYERS, (raise_descriptor_limit() - SPARE_DESCRIPTORS) // sockets)
+    count = min(count, most)
+    while 0 < count <= most and len(outcomes) < 2:
         result = _unless_swamped(kind, count, seconds)
         if not result or result.limit:
             result = _unless_swamped(kind, count, seconds) or result
@@ -76,12 +83,23 @@ def climb(kind: type[Contender], count: int, step: int, seconds: float) -> list[
     return sorted(trials, key=lambda each: each.players)
 
 
-def trial_at_most(kind: type[Contender], count: int, step: int, seconds: float) -> Trial:
-    """At `count`, or at the first step below it that does not swamp the server."""
+def pairs_held(rival: Ladder, ours: Ladder, seconds: float) -> list[tuple[Trial, Trial]]:
+    """Three pairs of trials in turns. A server that falls behind does less, and so seems cheaper.
+
+    So each steps down from the most that it held, until it holds in the machine's present state.
+    """
+    pairs = []
+    for _ in range(3):
+        pairs.append(pair := (_held(*rival, seconds), _held(*ours, seconds)))
+        rival, ours = (rival[0], pair[0].players, rival[2]), (ours[0], pair[1].players, ours[2])
+    return pairs
+
+
+def _held(kind: type[Contender], count: int, step: int, seconds: float) -> Trial:
     for players in range(count, 0, -step):
-        if result := _unless_swamped(kind, players, seconds):
+        if (result := _unless_swamped(kind, players, seconds)) and not result.limit:
             return result
-    raise Swamped(f"{kind.__name__} is swamped by any load")
+    raise SystemExit(f"{kind.__name__} holds no load at all; is the machine busy?")
 
 
 def _unless_swamped(kind: type[Contender], count: int, seconds: float) -> Trial | None:
