@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from ecs.entities import specs_of
 from ecs.settings import Settings
 from ecs_server.config.prefabs import tables_of
-from ecs_server.config.problems import ConfigError
+from ecs_server.config.problems import ConfigError, listing
 from ecs_server.config.tables import tables_at
 from ecs_server.game.prefab_objects import LevelPrefabs, object_problems
 from ecs_server.levels.level import Level
 from ecs_server.levels.loading import file_of, log_notes
 from ecs_server.levels.plan import LevelError, Note
-from ecs_server.levels.tiled.drawing import listing
 
 
 def check_objects(settings: Settings, levels: Mapping[str, Level]) -> None:

@@ -12,7 +12,6 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ecs.entities import Entity
 from ecs.settings import Settings
@@ -65,11 +64,7 @@ from ecs_server.runtime.jobs import JobRunner
 from ecs_server.store.process import StoreProcess
 from ecs_server.store.records import StoreError
 from ecs_server.store.urls import check_url
-from ecs_server.web.page_api import PageApi
 from ecs_server.web.player_port import serve_players
-from ecs_server.web.site import Handler, serve_page
-from ecs_server.web.tuning import TunePanel
-from ecs_server.web.watch import WatchFeed
 from net.sealing.keyring import KeyRing
 from net.transport import libc, tcp, udp_batched
 from net.transport.acceptor import Acceptor
@@ -238,7 +233,9 @@ async def _open(
         port = await cleanup.enter_async_context(players)
         websocket_url = public_websocket(settings, port, bool(tls))
     if options.web:
-        await _open_page(parts, live, ticker, metrics, websockets, ports["web"], cleanup)
+        from ecs_server.app.page import open_page
+
+        await open_page(parts, live, ticker, metrics, websockets, ports["web"], cleanup)
     cleanup.callback(asyncio.create_task(live.watch()).cancel)
 
     if code:
@@ -379,27 +376,3 @@ def _open_udp(
     threads = min(settings.network.worker_thread_count, len(os.sched_getaffinity(0)))
     ring_slots = min(max(4 * settings.network.max_sessions, 1 << 14), 1 << 18)
     return udp_batched.BatchedUdp(sock, threads, ring_slots, keys)
-
-
-async def _open_page(
-    parts: CoreParts,
-    live: LiveConfig,
-    ticker: Ticker,
-    metrics: Metrics,
-    websockets: WebSocketTransport,
-    sock: socket.socket,
-    cleanup: AsyncExitStack,
-) -> None:
-    def statistics() -> dict[str, Any]:
-        return {
-            "sessions": len(parts.sessions),
-            "skipped_ticks": ticker.skipped,
-            "phase_ms": metrics.recent_phase_ms,
-            "code": vars(parts.code_swap.status),
-        }
-
-    watch, tuning = WatchFeed.of(parts), TunePanel(live)
-    cleanup.callback(tuning.close)
-    api = PageApi(lambda: watch, statistics, tuning)
-    sockets: dict[str, Handler] = {"/play": websockets.serve, "/studio": api.serve}
-    await cleanup.enter_async_context(serve_page(watch.settings, sockets, sock))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 KeyPath = tuple[str, ...]
 
 LONGEST_QUOTE = 80
+MOST_LISTED = 8
 NO_INPUT = ...  # the `input` of a pydantic error that is about how several keys fit together
 
 
@@ -71,3 +72,9 @@ def as_toml(value: object) -> str:
         case dict():
             return "a table"
     return str(value)
+
+
+def listing(items: list[str]) -> str:
+    """The first few items, with commas, and how many more there are."""
+    more = len(items) - MOST_LISTED
+    return ", ".join(items[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

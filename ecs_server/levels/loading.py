@@ -15,8 +15,6 @@ from ecs_server.levels.heightmap import import_heightmap
 from ecs_server.levels.json_level import VERSION_KEY, import_json_level
 from ecs_server.levels.level import MAIN, MAX_PACKED_BYTES, Level
 from ecs_server.levels.plan import LevelError, Note, Plan
-from ecs_server.levels.tiled.importer import import_tiled
-from ecs_server.levels.tiled.library import read_document
 
 log = logging.getLogger(__name__)
 
@@ -117,6 +115,9 @@ def import_plan(
     path: Path, units_per_pixel: float, files: Files, wall_marks: str = "", spawn_marks: str = ""
 ) -> Plan:
     """Read a Tiled map or a JSON level. The contents decide which, not the file's name."""
+    from ecs_server.levels.tiled.importer import import_tiled  # so that only maps pay for these
+    from ecs_server.levels.tiled.library import read_document
+
     files.budget = ParseBudget()
     with within(path):
         if path.suffix.lower() in OTHER_3D_SUFFIXES:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ecs.settings import LevelSettings
-from ecs_server.config.problems import printable
+from ecs_server.config.problems import listing, printable
 from ecs_server.levels.files import Files, ParseBudget
 from ecs_server.levels.free_places import Room
 from ecs_server.levels.level import Level
@@ -21,7 +21,6 @@ from ecs_server.levels.mesh.scene import MAX_MESH_BYTES, PLAIN_SRGB
 from ecs_server.levels.mesh.sorting import Piece, SortedScene
 from ecs_server.levels.mesh.starts import with_starts
 from ecs_server.levels.plan import Art, Ground, LevelError, Note, Plan
-from ecs_server.levels.tiled.drawing import listing
 
 log = logging.getLogger(__name__)
 

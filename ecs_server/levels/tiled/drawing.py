@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ecs_server.config.problems import listing
 from ecs_server.levels.files import Files, within
 from ecs_server.levels.plan import LevelError, Point
 from ecs_server.levels.tiled.library import Library, Sprite
@@ -17,7 +18,6 @@ WALLS, SPAWNS = "walls", "spawns"
 DECIMALS = 3  # machines differ in the last place of a sine, and a level's hash must not
 MAX_ART_TILES = 4 * MAX_TILES
 CELLS_PER_KIND = 64  # looking up one kind of tile costs about as much as decoding this many cells
-MOST_LISTED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +128,6 @@ class Tally:
                 for (name, noun, why), count in self._counts.items()
             ]
         )
-
-
-def listing(items: list[str]) -> str:
-    """The first few items, with commas, and how many more there are."""
-    more = len(items) - MOST_LISTED
-    return ", ".join(items[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def object_subject(shape: Object) -> Subject:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ecs_server.config.problems import listing
 from ecs_server.levels.files import Files, within
 from ecs_server.levels.limits import MAX_REGIONS, BoundedPlan
 from ecs_server.levels.plan import (
@@ -19,7 +20,7 @@ from ecs_server.levels.plan import (
     Region,
 )
 from ecs_server.levels.tiled.doors import door_of
-from ecs_server.levels.tiled.drawing import DECIMALS, Drawing, FlatLayer, listing, object_subject
+from ecs_server.levels.tiled.drawing import DECIMALS, Drawing, FlatLayer, object_subject
 from ecs_server.levels.tiled.model import Map, Object
 from ecs_server.levels.tiled.starts import Starts
 from ecs_server.levels.tiled.walls import WallFinder

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ecs_server.config.problems import listing
 from ecs_server.levels.files import within
 from ecs_server.levels.packing import MAX_COORDINATE
 from ecs_server.levels.plan import Door, LevelError, Note, Point, Wall
@@ -14,7 +15,6 @@ from ecs_server.levels.tiled.drawing import (
     Drawing,
     FlatLayer,
     Tally,
-    listing,
     object_subject,
     tile_subject,
 )

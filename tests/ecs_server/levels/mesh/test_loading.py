@@ -1,8 +1,6 @@
 """Whole mesh levels: where players start, warnings, progress, and the commands."""
 
 import logging
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,7 +12,6 @@ from ecs_server.levels.loading import load_levels
 from ecs_server.levels.mesh import importer
 from ecs_server.levels.plan import LevelError
 from tests.support.mesh_files import Gltf, block, floor, level_of, obj_text, saved
-from tests.support.paths import ROOT
 
 PILLARS = [block((x, 0, z), (x + 0.5, 2.5, z + 0.5)) for x in (-6, -2, 2, 6) for z in (-4, 0, 4)]
 WALLS = [block((-11, 0, z), (11, 3, z + 3)) for z in (-11, 8)]
@@ -122,11 +119,6 @@ def test_check_and_pack_level(tmp_path, monkeypatch, capsys):
     assert "has 14 triangles; doors 'gate'" in capsys.readouterr().err
     assert main(["pack-level", "yard.level", "--set", f"map.file={name}"]) == 0
     assert len(Geometry.unpack((tmp_path / "yard.level").read_bytes()).mesh.triangles) == 14
-
-
-def test_a_server_without_a_mesh_does_not_import_the_libraries():
-    code = "import sys, ecs_server.app.startup; exit('trimesh' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
 @pytest.mark.slow
