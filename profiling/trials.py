@@ -71,7 +71,7 @@ def climb(kind: type[Contender], count: int, step: int, seconds: float) -> list[
     trials: list[Trial] = []
     outcomes: set[bool] = set()
     sockets = 1 if getattr(kind, "shared_socket", False) else 2
-    most = min(MOST_PLAYERS, (raise_descriptor_limit() - SPARE_DESCRIPTORS) // sockets)
+    most = int(min(MOST_PLAYERS, (raise_descriptor_limit() - SPARE_DESCRIPTORS) / sockets))
     count = min(count, most)
     while 0 < count <= most and len(outcomes) < 2:
         result = _unless_swamped(kind, count, seconds)
