@@ -167,7 +167,7 @@ def test_the_projects_tests_pass_with_the_tutorials(project):
     environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-P", "-m", "pytest", "-q"]  # as plain `pytest`
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Gather crystals, and carry them past the wolves to the shrine."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ecs_server import (
@@ -45,20 +47,28 @@ class Hunter(Component):
     score = column(np.uint32, replicate="viewers", persist=True)
 
 
+@dataclass
+class Found:
+    """A message to a player's character, which reaches it on any server of a cluster."""
+
+    worth: int
+
+
 @game.system("after_movement")
 def pick_up_crystals(world: World) -> None:
     """A system runs on every tick, so it works on arrays, for all entities at once."""
-    crystals, players = world.query(Crystal), world.players()
+    crystals, players = world.query(Crystal), world.players(remote=True)
     found, finders = crystals.pairs(players, world.settings.hunt.reach)
     found, nearest = np.unique(found, return_index=True)  # of two players, the nearer gets it
     if taken := crystals.where(found):
         for player, worth in zip(players.ids[finders[nearest]], taken[Crystal].worth, strict=True):
-            world.later(0, carry, world.find(player), int(worth))
+            world.later(0, world.ask, int(player), Found(int(worth)))
         taken[Motion].position = world.on_floor(random_places(world, len(taken)))
 
 
-def carry(player: Character, worth: int) -> None:
-    player[Hunter].carried += worth
+@game.answers(Found)
+def carry(world: World, player: Character, found: Found) -> None:
+    player[Hunter].carried += found.worth
     show_score(player)
 
 
@@ -85,7 +95,8 @@ def deliver(world: World, player: Character, region: RegionEntered) -> None:
     hunter = player[Hunter]
     if region.name == "shrine" and hunter.carried:
         hunter.score += hunter.carried
-        world.announce(f"{player.name} delivers {hunter.carried}, and has {hunter.score}.")
+        news = f"{player.name} delivers {hunter.carried}, and has {hunter.score}."
+        world.send_everywhere(Notice(news))
         hunter.carried = 0
         show_score(player)
 

@@ -37,3 +37,15 @@ def test_the_dead_lose_what_they_carry(test):
     test.run(0.1)
 
     assert ada.character[Hunter].carried == 0
+
+
+def test_a_player_on_another_server_of_a_cluster_scores_too():
+    with Playtest(config=CONFIG, nodes=2) as test:
+        bob = test.join("Bob", at=(900, 0), node=1)
+        test.worlds[0].placed(2)[Motion].position = (900, 0, 0)
+        test.run_until(lambda: bob.character[Hunter].carried)
+
+        bob.hold(-1, 0)
+        test.run_until(lambda: bob.character[Hunter].score)
+
+        assert bob.character[Hunter].score == 1
