@@ -1,6 +1,7 @@
 """One character, as a game's handlers see it."""
 
 import math
+import warnings
 from typing import Any, TypeVar
 
 import numpy as np
@@ -181,6 +182,8 @@ class Character:
         On a mesh level, `z` names the floor. Without it, that is the one nearest its own height.
         """
         self._check_ours()
+        if isinstance(space, float | np.floating):  # not an error, since 0.1.0 takes one
+            warnings.warn("teleport's third argument is a space; give a height as z=", stacklevel=2)
         near = self.position[2] if space is None or space == self.space else None
         self._arrive(x, y, checks.height(z), space, near)
 

@@ -77,6 +77,7 @@ def playing():
         yield test, test.join("Ada", (0, 0))
 
 
+@pytest.mark.filterwarnings("ignore:teleport")
 @pytest.mark.parametrize("message", BAD_CALLS)
 def test_a_bad_argument_is_named_and_changes_nothing(playing, message):
     test, ada = playing

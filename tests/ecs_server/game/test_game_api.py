@@ -315,6 +315,14 @@ def test_spaces_stealth_and_parties_decide_who_is_seen(game):
     assert "Bob" not in seen_by(ada)
 
 
+def test_a_height_in_place_of_a_teleports_space_gets_a_warning_at_the_callers_line(game):
+    ada = Playtest(game).join("Ada", (0, 0)).character
+    with pytest.warns(UserWarning, match="give a height as z=") as warned:
+        ada.teleport(5, 5, 0)
+        ada.teleport(*ada.position)
+    assert [each.filename for each in warned] == [__file__]
+
+
 def test_viewers_snap_to_a_teleport(game):
     test = Playtest(game)
     ada, bob = test.join("Ada", (0, 0)), test.join("Bob", (0, 0))
