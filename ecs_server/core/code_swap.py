@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ecs_server.game.definition import MAX_REPLICATED_BYTES, Game
+from ecs_server.game.declared_components import MAX_REPLICATED_BYTES
+from ecs_server.game.definition import Game
 from ecs_server.game.players import PlayerRegistry
 from ecs_server.game.schema import protocol_of, record_layouts, schema_of
 from ecs_server.runtime.events import CodeChanged, Dispatch
