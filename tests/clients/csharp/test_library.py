@@ -5,6 +5,7 @@ import re
 import socket
 import ssl
 import struct
+import time
 
 import pytest
 
@@ -156,7 +157,7 @@ def certificates(program):
     """Each file has a certificate for 127.0.0.1 and its key. Both roots have the same name."""
     openssl = program("openssl")
     made = {name: self_signed(openssl, c.scratch_folder()) for name in ("root", "other root")}
-    for name, days in ("issued", "2"), ("expired", "-1"):
+    for name, days in ("issued", "2"), ("expired", "0"):  # newer OpenSSL refuses -1
         made[name] = (folder := c.scratch_folder()) / "both.pem"
         request = "req -new -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=leaf"
         request += " -keyout key.pem -addext subjectAltName=IP:127.0.0.1"
@@ -166,6 +167,7 @@ def certificates(program):
         made[name].write_text(issued + (folder / "key.pem").read_text())
     for name in made:
         c.run(openssl, "x509", "-in", made[name], "-out", made[name].with_suffix(".crt"))
+    time.sleep(1)  # a certificate is valid through its last second
     return made
 
 

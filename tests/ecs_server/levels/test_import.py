@@ -122,11 +122,11 @@ def test_levels_with_the_same_settings_are_one_and_others_are_limited(tmp_path, 
     [
         (lambda: '{"layers": [' + "{}," * 1_000_000, "1,000,000 layers, objects"),
         (lambda: '{"ecs_level": 1, "spawns": [' + "[]," * 2_000_000, "2,000,000 JSON lists"),
-        (lambda: '<map><polygon points="' + "0,0 " * 1_000_001 + '"/>', "1,000,000 layers"),
+        (lambda: '<polygon points="' + "0,0 " * 1_000_001 + '"/>', "1,000,000 layers"),
     ],
 )
 def test_a_file_of_too_many_parts_is_refused_before_they_are_built(tmp_path, text, cause):
-    (tmp_path / "map").write_text(text())  # unfinished, so parsing it would give another error
+    (tmp_path / "map").write_text(text())  # not a whole map, so going on would give another error
     with pytest.raises(LevelError, match=f"more than {cause}"):
         main_level(tmp_path, file="map")
 
