@@ -47,10 +47,14 @@ def join(socket, name, compact=True):
 
 
 def play(socket, session, done):
+    datagrams = wire.S_UDP_CHALLENGE, wire.S_MOVE_BATCH_NOTIFY, wire.S_STREAM
+    deadline = time.monotonic() + 30
     while not done():
-        message = socket.recv(30)
-        is_datagram = message[2] in (wire.S_UDP_CHALLENGE, wire.S_MOVE_BATCH_NOTIFY, wire.S_STREAM)
-        (session.receive_datagram if is_datagram else session.receive_stream)(message, 0)
+        assert time.monotonic() < deadline
+        with suppress(TimeoutError):  # the server may drop a datagram, which `maintain` asks again
+            message = socket.recv(0.05)
+            is_datagram = message[2] in datagrams
+            (session.receive_datagram if is_datagram else session.receive_stream)(message, 0)
         with suppress(ConnectionClosed):  # what came before the close is still to be read
             session.maintain(time.monotonic())
 
