@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).parents[3]
+from tests.support.paths import ROOT
+
 OPTIONAL = {"trimesh", "PIL", "jwt", "nats", "tomlkit", "ecs_server.levels.tiled"}
 
 
